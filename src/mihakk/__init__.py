@@ -1,0 +1,1 @@
+"""Arabic spelling attacks for TextAttack, and backdoor detection for ART."""

@@ -1,0 +1,3 @@
+from mihakk.cli import main
+
+main()

@@ -1,0 +1,33 @@
+"""The `mihakk` command. Subcommands import their work only when they run, so help is instant."""
+
+import os
+import sys
+import traceback
+
+import click
+
+from mihakk.cli.terminal import ERROR, INTERRUPTED, say
+from mihakk.errors import InputError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="mihakk")
+def mihakk() -> None:
+    """Audit a classifier: Arabic spelling attacks on text, and backdoor detection on images."""
+
+
+def main() -> None:
+    """Exit with 2 on every failure, so that 1 always means a finding."""
+    # Hugging Face models run in PyTorch here, and probing for TensorFlow costs seconds.
+    os.environ.setdefault("USE_TORCH", "1")
+    try:
+        sys.exit(mihakk(standalone_mode=False))
+    except click.Abort:
+        sys.exit(INTERRUPTED)
+    except click.ClickException as error:
+        error.show()
+    except (InputError, OSError) as error:
+        say(f"Error: {error}", err=True)
+    except Exception:
+        say(traceback.format_exc(), err=True)
+    sys.exit(ERROR)

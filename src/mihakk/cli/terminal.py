@@ -1,0 +1,14 @@
+"""Exit statuses, and printing that keeps users' text from driving the terminal."""
+
+import re
+
+import click
+
+FINDING, ERROR, INTERRUPTED = 1, 2, 130
+
+# Control characters other than tab and line feed, and marks that reorder the rest of a line.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def say(message: str = "", *, err: bool = False) -> None:
+    click.echo(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], message), err=err)

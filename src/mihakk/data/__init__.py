@@ -1,0 +1,1 @@
+"""Tables of texts and sets of images, read from users' files."""

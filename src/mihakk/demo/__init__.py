@@ -1,0 +1,1 @@
+"""Both halves on built-in data, with models trained on the spot."""

@@ -1,0 +1,35 @@
+"""What every page shares: escaping, the base template and embedded pictures."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from mihakk.rates import percent
+
+_templates = Environment(
+    loader=PackageLoader("mihakk.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters["percent"] = percent
+
+
+def write_page(path: Path, template: str, **context: Any) -> None:
+    page = _templates.get_template(template).render(**context)
+    path.write_text(page, encoding="utf-8", errors="replace")
+
+
+def data_uri(content: bytes, media_type: str = "image/png") -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode('ascii')}"
+
+
+def figure_uri(figure: Figure) -> str:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=144, bbox_inches="tight")
+    return data_uri(picture.getvalue())
