@@ -1,0 +1,1 @@
+"""Strength, detection and speed beside the hosts' built-ins."""
