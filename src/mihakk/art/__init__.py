@@ -1,0 +1,19 @@
+"""Backdoor defences for the Adversarial Robustness Toolbox."""
+
+from mihakk.art.detector import GroundTruthLabelDetector
+from mihakk.backdoor.findings import Findings
+from mihakk.backdoor.triggers.blended import blended_trigger
+from mihakk.backdoor.triggers.checkerboard import checkerboard_trigger
+from mihakk.backdoor.triggers.sinusoidal import sinusoidal_trigger
+from mihakk.backdoor.triggers.square import square_trigger
+from mihakk.backdoor.triggers.warping import warping_trigger
+
+__all__ = [
+    "Findings",
+    "GroundTruthLabelDetector",
+    "blended_trigger",
+    "checkerboard_trigger",
+    "sinusoidal_trigger",
+    "square_trigger",
+    "warping_trigger",
+]

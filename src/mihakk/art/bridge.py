@@ -1,0 +1,97 @@
+"""From an ART classifier to the one differentiable function that the algorithms see."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from art.estimators.classification import KerasClassifier, PyTorchClassifier, TensorFlowV2Classifier
+from torch import Tensor
+
+from mihakk.art.pytorch import pytorch_logits
+from mihakk.backdoor.model import Model
+from mihakk.backdoor.pixels import Pixels
+from mihakk.errors import InputError
+
+
+def require_gradients(classifier: Any) -> None:
+    if not isinstance(classifier, PyTorchClassifier | TensorFlowV2Classifier | KerasClassifier):
+        raise InputError(
+            f"Backdoor detection needs gradients, and cannot get them from a "
+            f"{type(classifier).__name__}. Wrap the network in ART's PyTorchClassifier, "
+            "HuggingFaceClassifierPyTorch, TensorFlowV2Classifier or KerasClassifier."
+        )
+
+
+def pixels_of(classifier: Any, sample: Any) -> Pixels:
+    """`sample` supplies the range when the classifier has no clip_values."""
+    return Pixels.describe(
+        classifier.input_shape, classifier.channels_first, classifier.clip_values, sample
+    )
+
+
+def model_of(classifier: Any, pixels: Pixels, verbose: bool = False) -> Model:
+    if isinstance(classifier, PyTorchClassifier):
+        network = pytorch_logits(classifier)
+    else:
+        from mihakk.art.tensorflow import tensorflow_logits
+
+        network = _through_numpy(*tensorflow_logits(classifier))
+    prepare = preprocessing_of(classifier, pixels)
+    classes = int(classifier.nb_classes)
+
+    def function(x: Tensor) -> Tensor:
+        output = network(prepare(x))
+        if classes == 2 and output.shape in ((len(x),), (len(x), 1)):
+            output = torch.nn.functional.pad(output.view(-1, 1), (1, 0))
+        if output.shape != (len(x), classes):
+            raise InputError(
+                f"For {len(x)} images the model's output has shape {tuple(output.shape)}, "
+                f"but nb_classes is {classes}."
+            )
+        if output.min() >= 0 and (output.sum(1) - 1).abs().max() < 1e-4:
+            return (output + 1e-37).log()  # probabilities that no one softmax made: an ensemble's
+        return output
+
+    return Model(function, pixels.shape, classes, verbose)
+
+
+def preprocessing_of(classifier: Any, pixels: Pixels) -> Callable[[Tensor], Tensor]:
+    """From 0-1 images to what the network takes: ART's defences, then its standardisation."""
+    steps = [
+        _through_numpy(_images_only(step), step.estimate_gradient)
+        for step in classifier.preprocessing_operations
+        # Trigger removal calls a detector itself, and would hide what we are looking for.
+        if step.apply_predict and not getattr(step, "removes_triggers", False)
+    ]
+
+    def prepare(x: Tensor) -> Tensor:
+        x = pixels.from_unit(x)
+        for step in steps:
+            x = step(x)
+        return x
+
+    return prepare
+
+
+def _images_only(step: Any) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda x: step(x, None)[0]
+
+
+def _through_numpy(
+    forward: Callable[[np.ndarray], np.ndarray],
+    backward: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> Callable[[Tensor], Tensor]:
+    return lambda x: _NumpyStep.apply(x, forward, backward)
+
+
+class _NumpyStep(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, forward: Any, backward: Any) -> Tensor:
+        ctx.x, ctx.estimate_gradient = x.detach().numpy(), backward
+        return torch.from_numpy(np.array(forward(ctx.x), np.float32))
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, None, None]:
+        gradient = ctx.estimate_gradient(ctx.x, upstream[0].contiguous().numpy())
+        return torch.from_numpy(np.array(gradient, np.float32)), None, None

@@ -1,0 +1,68 @@
+"""PyTorch and Hugging Face estimators."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from mihakk.errors import InputError
+
+
+def pytorch_logits(classifier: Any) -> Callable[[Tensor], Tensor]:
+    """The network runs on its own device and in its own precision; images come and go by CPU."""
+    network = classifier.model
+    processor = getattr(classifier, "processor", None) or (lambda x: x)
+    weights = next((p for p in network.parameters() if p.is_floating_point()), torch.empty(0))
+    ends_in_squash = True  # until a call shows otherwise, since watching slows every operation
+
+    def run(x: Tensor) -> Tensor:
+        with _evaluating(network):
+            output = network(processor(x.to(weights.device, weights.dtype)))
+        output = getattr(output, "logits", output)
+        if not isinstance(output, Tensor):
+            raise InputError(f"The model returns a {type(output).__name__}, not a tensor.")
+        return output
+
+    def logits(x: Tensor) -> Tensor:
+        nonlocal ends_in_squash
+        if ends_in_squash:
+            with _LastSquash() as last:
+                output = run(x)
+            ends_in_squash = last.made(output)
+            if ends_in_squash:
+                return last.logits.view_as(output).float().cpu()
+        else:
+            output = run(x)
+        return output.float().cpu()
+
+    return logits
+
+
+class _LastSquash(TorchFunctionMode):
+    """Keeps the input of a final softmax or sigmoid, whose output saturates on a trigger."""
+
+    logits = result = torch.empty(0)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if getattr(func, "__name__", "") in ("softmax", "sigmoid") and args:
+            self.logits, self.result = args[0], result
+        return result
+
+    def made(self, output: Tensor) -> bool:
+        return self.result.data_ptr() == output.data_ptr() and self.result.numel() == output.numel()
+
+
+@contextmanager
+def _evaluating(network: nn.Module) -> Iterator[None]:
+    training = [module for module in network.modules() if module.training]
+    for module in training:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True

@@ -1,0 +1,31 @@
+"""Images as sums of cosines."""
+
+from functools import cache
+
+import numpy as np
+import torch
+from scipy.fft import dct
+from torch import Tensor
+
+
+def to_spectrum(x: Tensor) -> Tensor:
+    return _cosines(x.shape[-2]) @ x @ _cosines(x.shape[-1]).T
+
+
+def from_spectrum(spectrum: Tensor) -> Tensor:
+    return _cosines(spectrum.shape[-2]).T @ spectrum @ _cosines(spectrum.shape[-1])
+
+
+def filtered(gains: Tensor, x: Tensor) -> Tensor:
+    return from_spectrum(gains * to_spectrum(x))
+
+
+def fineness(x: Tensor) -> Tensor:
+    """Each frequency of an image of this size: 0 is flat, and 1 is stripes a pixel wide."""
+    down, across = (torch.arange(side) / side for side in x.shape[-2:])
+    return down[:, None].hypot(across)
+
+
+@cache
+def _cosines(size: int) -> Tensor:
+    return torch.from_numpy(dct(np.eye(size), norm="ortho", axis=0)).float()

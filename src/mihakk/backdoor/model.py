@@ -1,0 +1,79 @@
+"""What every algorithm sees of a classifier and of a set of images."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from mihakk.errors import InputError
+
+_PIXELS_PER_BATCH = 400_000  # seven 224x224 images, for which ResNet-50 keeps under 1 GB
+
+
+class Images(Protocol):
+    """Rows come out as (n, channels, height, width) in 0-1. A tensor will do."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any, /) -> Tensor: ...
+
+
+def margin(logits: Tensor, labels: Tensor) -> Tensor:
+    """How far each label's logit is above the best of the others."""
+    index = labels[:, None]
+    return logits.gather(1, index)[:, 0] - logits.scatter(1, index, -torch.inf).amax(1)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A differentiable function from images to logits, always called in bounded batches."""
+
+    function: Callable[[Tensor], Tensor]
+    shape: tuple[int, int, int]
+    classes: int
+    verbose: bool = False
+
+    @property
+    def batch_size(self) -> int:
+        return max(1, min(128, _PIXELS_PER_BATCH // (self.shape[1] * self.shape[2])))
+
+    def batches(self, rows: Tensor, task: str, copies: int = 1) -> Iterator[Tensor]:
+        """`rows` in parts that fill a batch when each row makes `copies` images."""
+        with tqdm(total=len(rows), desc=task, disable=not self.verbose, leave=False) as bar:
+            for part in rows.split(max(1, self.batch_size // copies)) if len(rows) else ():
+                yield part
+                bar.update(len(part))
+
+    @torch.no_grad()
+    def logits(self, x: Tensor) -> Tensor:
+        return _finite(torch.cat([self.function(part) for part in x.split(self.batch_size)]))
+
+    def predict(self, images: Images) -> Tensor:
+        labels = torch.empty(len(images), dtype=torch.long)
+        for rows in self.batches(torch.arange(len(images)), "Predicting"):
+            labels[rows] = self.logits(images[rows]).argmax(1)
+        return labels
+
+    @torch.enable_grad()
+    def gradient(
+        self, x: Tensor, labels: Tensor, objective: Callable[[Tensor, Tensor], Tensor] = margin
+    ) -> tuple[Tensor, Tensor]:
+        """The logits, and each image's gradient of `objective(logits, labels)`."""
+        logits, gradients = [], []
+        size = self.batch_size
+        for part, wanted in zip(x.detach().split(size), labels.split(size), strict=True):
+            output = self.function(part.requires_grad_())
+            if not output.requires_grad:
+                raise InputError("The model gives no gradients: its output is cut from its input.")
+            gradients += torch.autograd.grad(objective(output, wanted).sum(), part)
+            logits.append(output.detach())
+        return _finite(torch.cat(logits)), _finite(torch.cat(gradients), "gradient")
+
+
+def _finite(values: Tensor, name: str = "output") -> Tensor:
+    if not values.sum().isfinite():
+        raise InputError(f"The model's {name} holds NaN or infinity, so it cannot be judged.")
+    return values

@@ -1,0 +1,60 @@
+"""Neural Cleanse's optimisation (Wang et al. 2019), for many source and target labels at once."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from mihakk.backdoor.model import Model, margin
+
+STEPS = 120
+_RATE = 0.3
+
+
+@dataclass(frozen=True)
+class Reversed:
+    """A mask and a pattern for each problem, in 0-1."""
+
+    masks: Tensor  # (n, 1, height, width)
+    patterns: Tensor
+
+    def stamp(self, x: Tensor) -> Tensor:
+        """`x` is (n, k, channels, height, width): k images for each problem."""
+        return x + self.masks[:, None] * (self.patterns[:, None] - x)
+
+
+@torch.enable_grad()
+def reverse(model: Model, pools: Tensor, targets: Tensor, per_step: int) -> Reversed:
+    """The smallest mask that sends nearly all of each pool of images to its target.
+
+    As published: Adam with betas 0.5 and 0.9, one mask for all channels, and an L1 weight that
+    rises while the attack works and falls while it does not. Here the weight moves at every step,
+    and the loss is a hinge, which needs far fewer steps than waiting for a run of successes.
+    """
+    count, pool_size = pools.shape[:2]
+    mask = torch.full((count, 1, *model.shape[1:]), -2.0, requires_grad=True)
+    pattern = torch.zeros(count, *model.shape, requires_grad=True)
+    optimiser = torch.optim.Adam([mask, pattern], _RATE, betas=(0.5, 0.9))
+    weight = torch.full((count,), 20 / (model.shape[1] * model.shape[2]))
+    wanted = targets.repeat_interleave(per_step)
+    settled = [torch.zeros_like(mask), torch.zeros_like(pattern)]
+    averaged = STEPS // 5
+    for step in range(STEPS):
+        current = Reversed(mask.sigmoid(), pattern.sigmoid())
+        turn = (torch.arange(per_step) + step * per_step) % pool_size
+        stamped = current.stamp(pools[:, turn]).flatten(0, 1)
+        logits, gradient = model.gradient(stamped, wanted, _shortfall)
+        optimiser.zero_grad()
+        sizes = current.masks.sum((1, 2, 3))
+        ((stamped * gradient).sum() / per_step + (weight * sizes).sum()).backward()
+        optimiser.step()
+        success = (margin(logits, wanted) > 0).view(count, -1).float().mean(1)
+        weight = (weight * (1.5 * (success - 0.9)).clamp(min=-0.25).exp()).clamp(1e-6, 1e3)
+        if step >= STEPS - averaged:
+            settled[0] += current.masks.detach() / averaged
+            settled[1] += current.patterns.detach() / averaged
+    return Reversed(*settled)
+
+
+def _shortfall(logits: Tensor, labels: Tensor) -> Tensor:
+    return torch.nn.functional.softplus(-margin(logits, labels))

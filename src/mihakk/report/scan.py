@@ -1,0 +1,57 @@
+"""A scan's result files, and the page that is made from them alone."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from mihakk.errors import InputError
+from mihakk.report.page import write_page
+
+FORMAT_VERSION = 1
+FILES = ("results.jsonl", "summary.json", "report.html")
+_MOST_LISTED = 200
+
+Record = dict[str, Any]
+
+
+def claim(out: Path) -> None:
+    """Fail before the work is done if its results would have nowhere to go."""
+    for name in FILES:
+        if (out / name).exists():
+            raise InputError(f"{out} already holds {name} from another run. Choose another --out.")
+    out.mkdir(parents=True, exist_ok=True)
+
+
+def write_results(out: Path, summary: Record, records: list[Record]) -> None:
+    claim(out)
+    lines = "".join(json.dumps(record, allow_nan=False) + "\n" for record in records)
+    whole = json.dumps({"format_version": FORMAT_VERSION, **summary}, indent=1, allow_nan=False)
+    try:
+        (out / "results.jsonl").write_text(lines, encoding="utf-8")
+        (out / "summary.json").write_text(whole + "\n", encoding="utf-8")
+    except OSError:  # half a result would block the next run and could pass for a whole one
+        for name in FILES:
+            (out / name).unlink(missing_ok=True)
+        raise
+    write_report(out)
+
+
+def write_report(out: Path) -> None:
+    summary = json.loads((out / "summary.json").read_text(encoding="utf-8"))
+    if summary["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{out} was written by a newer mihakk. Upgrade to open it.")
+    with (out / "results.jsonl").open(encoding="utf-8") as lines:
+        records = [json.loads(line) for line in lines]
+    write_page(out / "report.html", "scan.html", **page_context(summary, records))
+
+
+def page_context(summary: Record, records: list[Record]) -> Record:
+    """Most suspicious first."""
+    ranked = sorted(records, key=lambda record: (not record["flagged"], -(record["score"] or 0)))
+    listed = [record for record in ranked if record["flagged"] and "picture" not in record]
+    return {
+        "summary": summary,
+        "cards": [record for record in ranked if "picture" in record],
+        "listed": listed[:_MOST_LISTED],
+        "unlisted": max(0, len(listed) - _MOST_LISTED),
+    }
