@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,11 @@ from hypothesis import settings
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.setdefault("USE_TORCH", "1")
+
+# TextAttack tries to download NLTK's data at import, unless its cache says that it has done so.
+_textattack_cache = tempfile.TemporaryDirectory()
+os.environ["TA_CACHE_DIR"] = _textattack_cache.name
+Path(_textattack_cache.name, "post_install_check_3").touch()
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -17,3 +23,11 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the real data sets in ../shared are absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """The folder of a real, very small BERT, trained on the built-in sample."""
+    from tests.text_models import save_tiny_bert
+
+    return save_tiny_bert(tmp_path_factory.mktemp("tiny-bert"))
