@@ -1,0 +1,1 @@
+"""Word scores, searches, victims, and the engine that batches their queries."""

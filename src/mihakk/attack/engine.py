@@ -1,0 +1,148 @@
+"""Runs many searches at once, and puts their queries to the model together."""
+
+from collections import OrderedDict, deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from hashlib import blake2b
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from mihakk.attack.scores import Matrix
+from mihakk.attack.search import QueryFailed
+from mihakk.attack.victims import Victim
+from mihakk.errors import InputError
+
+# Far more than the searches under way can ask, and a bound on memory.
+_REMEMBERED_SCORES = 2**17
+
+
+class Request(NamedTuple):
+    texts: list[str]
+    exact: bool = True
+
+
+T = TypeVar("T")
+Task = Generator[Request, Matrix, T]
+
+
+class Engine:
+    def __init__(self, victim: Victim) -> None:
+        self.victim = victim
+        self.classes: int | None = None
+        self._remembered: OrderedDict[bytes, bytes] = OrderedDict()
+        self._known_good_text: str | None = None
+
+    def run(self, tasks: Iterable[Task[T]]) -> Iterator[T]:
+        """Each task's result, as it finishes. A new task starts only to fill up a round."""
+        unstarted = iter(tasks)
+        waiting: deque[tuple[Task[T], Request]] = deque()
+        finished: list[T] = []
+
+        def advance(task: Task[T], reply: Matrix | QueryFailed | None) -> None:
+            try:
+                if reply is None:
+                    request = next(task)
+                else:
+                    request = (
+                        task.throw(reply) if isinstance(reply, Exception) else task.send(reply)
+                    )
+                waiting.append((task, request))
+            except StopIteration as end:
+                finished.append(end.value)
+
+        while True:
+            served, size = [], 0
+            while size < self.victim.round_size:
+                if waiting:
+                    served.append(waiting.popleft())
+                    # A search asks little at first and much later, so each counts for several.
+                    size += max(len(served[-1][1].texts), 8)
+                elif (task := next(unstarted, None)) is not None:
+                    advance(task, None)
+                    yield from _drained(finished)
+                else:
+                    break
+            if not served:
+                return
+            replies = self.answer([request for _, request in served])
+            for (task, _), reply in zip(served, replies, strict=True):
+                advance(task, reply)
+                yield from _drained(finished)
+
+    def answer(self, requests: Sequence[Request]) -> list[Matrix | QueryFailed]:
+        """A text that the model cannot score fails only the requests that hold it."""
+        try:
+            return list(self._score(requests))
+        except Exception:
+            replies = [self._answer_alone(request) for request in requests]
+        if any(isinstance(reply, QueryFailed) for reply in replies):
+            self._check_that_model_still_answers()
+        return replies
+
+    def probabilities(self, texts: Sequence[str]) -> Matrix:
+        (reply,) = self.answer([Request(list(texts))])
+        if isinstance(reply, QueryFailed):
+            raise reply
+        return reply
+
+    def _answer_alone(self, request: Request) -> Matrix | QueryFailed:
+        try:
+            return self._score([request])[0]
+        except InputError as error:
+            return QueryFailed(str(error))
+        except Exception as error:
+            return QueryFailed(f"The model raised {type(error).__name__}: {error}")
+
+    def _check_that_model_still_answers(self) -> None:
+        """An outage must stop the run, and not turn every remaining row into an error."""
+        if self._known_good_text is None:
+            return
+        try:
+            self.victim.probabilities([self._known_good_text], True)
+        except Exception as error:
+            raise InputError(
+                f"The model has stopped answering ({type(error).__name__}: {error})."
+            ) from error
+
+    def _score(self, requests: Sequence[Request]) -> list[Matrix]:
+        rows: dict[bytes, bytes] = {}
+        unknown: dict[bool, dict[bytes, str]] = {True: {}, False: {}}
+        keys = []
+        for texts, exact in requests:
+            exact = exact or not self.victim.is_approximate
+            keys.append([_key(text, exact) for text in texts])
+            for key, text in zip(keys[-1], texts, strict=True):
+                if key in self._remembered:
+                    self._remembered.move_to_end(key)
+                    rows[key] = self._remembered[key]
+                else:
+                    unknown[exact][key] = text
+        for exact, texts_by_key in unknown.items():
+            if texts_by_key:
+                scores = self._ask_model(list(texts_by_key.values()), exact)
+                fresh = dict(zip(texts_by_key, (row.tobytes() for row in scores), strict=True))
+                rows.update(fresh)
+                self._remembered.update(fresh)
+        while len(self._remembered) * max(1, (self.classes or 0) // 16) > _REMEMBERED_SCORES:
+            self._remembered.popitem(last=False)
+        return [
+            np.frombuffer(b"".join(rows[key] for key in asked)).reshape(len(asked), -1)
+            for asked in keys
+        ]
+
+    def _ask_model(self, texts: list[str], exact: bool) -> Matrix:
+        scores = self.victim.probabilities(texts, exact)
+        self.classes = self.classes or scores.shape[1]
+        if scores.shape[1] != self.classes:
+            raise InputError(f"The model gave {self.classes} scores, and now {scores.shape[1]}.")
+        self._known_good_text = self._known_good_text or texts[0]
+        return scores
+
+
+def _key(text: str, exact: bool) -> bytes:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=14).digest() + bytes([exact])
+
+
+def _drained(items: list[T]) -> Iterator[T]:
+    yield from items
+    items.clear()

@@ -1,0 +1,124 @@
+"""Guesses what an untried edit would gain, from the edits of the same text tried so far.
+
+A word that the model reacts to, in either direction, is a word where some edit gains much. So
+each edit's gain gets a Student's t distribution from its word's other gains, with more weight on
+those at the same letter or of the same kind. Few trials mean heavy tails, which makes the search
+look at neglected words too.
+"""
+
+import random
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr
+
+from mihakk.arabic.edit import Edit
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+_SAME_LETTER_WEIGHT = 1.0
+_SAME_KIND_WEIGHT = 1.0
+_PRIOR_TRIALS = 0.5
+_PRIOR_KIND_TRIALS = 6.0
+_MOST_DEGREES_OF_FREEDOM = 4.0
+# An inserted character seldom turns a word into another word.
+_INSERTION_STRENGTH = 0.7
+# What a gain measured before the latest edit still counts for, and how far off it may be.
+_STALE_WEIGHT = 0.5
+_STALE_SPREAD = 0.4
+
+
+class Prospects:
+    """Gains are drops in the margin, by index into `edits`."""
+
+    def __init__(self, edits_by_word: Sequence[Sequence[Edit]], rng: random.Random) -> None:
+        self.edits = [edit for edits in edits_by_word for edit in edits]
+        self.word = np.repeat(np.arange(len(edits_by_word)), [len(e) for e in edits_by_word])
+        self._kind = _numbered([edit.kind for edit in self.edits])
+        self._groups = [
+            (1.0, self.word),
+            (_SAME_LETTER_WEIGHT, _numbered([edit.start for edit in self.edits])),
+            (_SAME_KIND_WEIGHT, _numbered(self.word * (self._kind.max() + 1) + self._kind)),
+        ]
+        self._prior_strength = np.array(
+            [
+                1.0 if edit.before or edit.after.isspace() else _INSERTION_STRENGTH
+                for edit in self.edits
+            ]
+        )
+        self._tie_breaker = np.array([1 + 0.01 * rng.random() for _ in self.edits])
+        self.gain = np.zeros(len(self.edits))
+        self.weight = np.zeros(len(self.edits))
+        self._before_and_after = np.ones(2)
+
+    @property
+    def is_fresh(self) -> NDArray[np.bool_]:
+        return np.asarray(self.weight == 1)
+
+    def record(self, tried: Indices, gains: Floats) -> None:
+        # Rounded, so that the batch a query fell into cannot change the search's course.
+        gains = gains.round(4)
+        is_repeat = self.weight[tried] > 0
+        self._before_and_after += (
+            abs(self.gain[tried][is_repeat]).sum(),
+            abs(gains[is_repeat]).sum(),
+        )
+        self.gain[tried], self.weight[tried] = gains, 1
+
+    def text_changed(self) -> None:
+        self.gain = self._current_gain()
+        self.weight *= _STALE_WEIGHT
+        self._before_and_after = np.full(2, 1e-3)
+
+    def best_of_each_word(self, among: Indices) -> Indices:
+        """The best known edit of each word, or else a disruptive one. Best word first."""
+        promise = np.where(self.weight > 0, self.gain, self._prior_strength - 1e3)[among]
+        ranked = among[np.lexsort((self._tie_breaker[among], -promise))]
+        return ranked[np.sort(np.unique(self.word[ranked], return_index=True)[1])]
+
+    def chances(self, among: Indices, *thresholds: float) -> list[Floats]:
+        """For each threshold, each edit's chance of gaining more."""
+        gain = self._current_gain()
+        typical = max(float(np.median(abs(gain[self.weight > 0]))), 1e-3)
+        strength = self._strength(gain, typical)
+        # An edit of a kind that this model ignores says little about its word.
+        weight = self.weight * np.minimum(strength, 1) ** 2
+        count, total, squares = (
+            sum(share * np.bincount(group, values)[group[among]] for share, group in self._groups)
+            for values in (weight, weight * gain, weight * gain**2)
+        )
+        mean = total / (count + _PRIOR_TRIALS)
+        scatter = np.maximum(squares - 2 * mean * total + count * mean**2, 0)
+        spread = np.sqrt(
+            (scatter + _PRIOR_TRIALS * (typical**2 + mean**2)) / (count + _PRIOR_TRIALS)
+        )
+        is_known = self.weight[among] > 0
+        mean = np.where(is_known, gain[among], mean * strength[among])
+        spread = np.where(is_known, _STALE_SPREAD * (spread + abs(mean)), spread * strength[among])
+        trials = np.bincount(self.word, weight)[self.word[among]]
+        freedom = np.minimum(_PRIOR_TRIALS + 1 + trials / 2, _MOST_DEGREES_OF_FREEDOM)
+        spread *= self._tie_breaker[among]
+        return [stdtr(freedom, (mean - threshold) / spread) for threshold in thresholds]
+
+    def _current_gain(self) -> Floats:
+        """Gains grow as the text nears the boundary, so stale ones are scaled like those redone."""
+        before, after = self._before_and_after
+        return np.where(self.is_fresh, self.gain, self.gain * np.clip(after / before, 0.25, 4))
+
+    def _strength(self, gain: Floats, typical: float) -> Floats:
+        """How much each edit's kind moves this model, where 1 is as much as the others."""
+        word_size = (np.bincount(self.word, self.weight * abs(gain)) + typical) / (
+            np.bincount(self.word, self.weight) + 1
+        )
+        relative = np.bincount(self._kind, self.weight * abs(gain) / word_size[self.word])
+        trials = np.bincount(self._kind, self.weight)
+        prior = _PRIOR_KIND_TRIALS * self._prior_strength
+        return np.asarray(
+            (relative[self._kind] + prior) / (trials[self._kind] + _PRIOR_KIND_TRIALS)
+        )
+
+
+def _numbered(values: Sequence[object] | Indices) -> Indices:
+    return np.unique(np.asarray(values), return_inverse=True)[1]

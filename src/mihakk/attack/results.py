@@ -1,0 +1,56 @@
+"""What an attack on one text came to: a line of results.jsonl."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, NamedTuple, Self, get_args
+
+from mihakk.arabic.edit import Edit, apply_edits
+
+Status = Literal["flipped", "held", "skipped", "untested", "error"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+
+class Example(NamedTuple):
+    """With no `label`, the model's own answer is attacked. A `fault` makes the row an error."""
+
+    row: int
+    text: str
+    label: int | None = None
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    row: int
+    recipe: str
+    text: str
+    label: int | None
+    status: Status
+    prediction: int | None = None
+    adversarial: str | None = None
+    adversarial_prediction: int | None = None
+    edits: list[Edit] = field(default_factory=list)
+    queries: int = 0
+    reason: str | None = None
+    transfer_prediction: int | None = None
+    transfer_adversarial_prediction: int | None = None
+
+    def after(self, edits: Sequence[Edit], prediction: int, doubt: str | None = None) -> Self:
+        """A flip stands whatever the doubt. Without one, a doubt leaves the text untested."""
+        is_flipped = prediction != self.label
+        return replace(
+            self,
+            status="flipped" if is_flipped else "untested" if doubt else "held",
+            reason=None if is_flipped else doubt,
+            adversarial=apply_edits(self.text, edits),
+            adversarial_prediction=prediction,
+            edits=sorted(edits),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "edits": [edit._asdict() for edit in self.edits]}
+
+    @classmethod
+    def from_json(cls, line: dict[str, Any]) -> Self:
+        known = {item.name: line[item.name] for item in fields(cls) if item.name in line}
+        return cls(**{**known, "edits": [Edit(**edit) for edit in line["edits"]]})

@@ -1,0 +1,112 @@
+"""One text under one recipe, as a task for the engine."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from mihakk.arabic.edit import Edit, apply_edits
+from mihakk.arabic.words import Word, arabic_words
+from mihakk.attack.engine import Request, Task
+from mihakk.attack.recipes import Recipe
+from mihakk.attack.results import Example, Result
+from mihakk.attack.scores import Matrix
+from mihakk.attack.search import (
+    NOTHING_TO_EDIT,
+    Board,
+    QueryFailed,
+    Site,
+    class_answer,
+    is_probe,
+    visible_sites,
+)
+from mihakk.attack.victims import Victim
+
+# Three times the longest of 11,000 real book reviews.
+MAX_TEXT_CHARACTERS = 50_000
+
+# Continues from a text that the model gets right, given the model's probabilities for it.
+Attacker = Callable[[Result, Matrix], Task[Result]]
+
+
+def attack_example(example: Example, recipe: str, attacker: Attacker) -> Task[Result]:
+    """What every recipe shares: the first query, and the rows that cannot be attacked."""
+    result = Result(example.row, recipe, example.text, example.label, "error", reason=example.fault)
+    if len(example.text) > MAX_TEXT_CHARACTERS:
+        reason = f"the text is longer than {MAX_TEXT_CHARACTERS:,} characters; truncate it"
+        return replace(result, text=example.text[:MAX_TEXT_CHARACTERS], reason=reason)
+    if example.fault:
+        return result
+    try:
+        probabilities = yield Request([example.text])
+    except QueryFailed as failure:
+        if example.text.strip():
+            return replace(result, reason=str(failure))
+        return replace(result, status="untested", reason=NOTHING_TO_EDIT)
+    prediction = int(probabilities[0].argmax())
+    label = prediction if example.label is None else example.label
+    result = replace(result, label=label, prediction=prediction, queries=1)
+    if prediction != label:
+        return replace(result, status="skipped")
+    try:
+        return (yield from attacker(result, probabilities))
+    except QueryFailed as failure:
+        return replace(result, reason=str(failure))
+
+
+@dataclass(kw_only=True)
+class SlipBoard(Board):
+    words: dict[int, Word]
+    recipe: Recipe
+
+    def edits_at(self, site: Site) -> list[Edit]:
+        return self.recipe.edits_of(self.words[site.start])
+
+
+@dataclass(frozen=True)
+class RecipeAttacker:
+    recipe: Recipe
+    victim: Victim
+    seed: int
+    query_budget: int | None = None
+
+    def __call__(self, result: Result, original: Matrix) -> Task[Result]:
+        text, label, queries = result.text, int(original[0].argmax()), 1
+        predictions: dict[frozenset[Edit], int] = {}
+        try:
+            asking = self.recipe.search(self._board(text, original))
+            ask = next(asking)
+            while True:
+                queries += len(ask.drafts)
+                try:
+                    rows = yield Request(
+                        [apply_edits(text, edits) for edits in ask.drafts], ask.exact
+                    )
+                except QueryFailed as failure:
+                    ask = asking.throw(failure)
+                    continue
+                exact = ask.exact or not self.victim.is_approximate
+                for draft, prediction in zip(ask.drafts, rows.argmax(1).tolist(), strict=True):
+                    if exact and prediction != label and not is_probe(draft):
+                        predictions[frozenset(draft)] = prediction
+                ask = asking.send([class_answer(row, label, exact=exact) for row in rows])
+        except StopIteration as finished:
+            draft, doubt = finished.value
+        result = replace(result, queries=queries)
+        if not draft:
+            return replace(result, status="untested", reason=doubt)
+        return result.after(draft, predictions.get(frozenset(draft), label), doubt)
+
+    def _board(self, text: str, original: Matrix) -> Board:
+        words = {word.start: word for word in arabic_words(text)}
+        visible = self.victim.visible(text)
+        return SlipBoard(
+            text=text,
+            sites=visible_sites([Site(word.start, word.end) for word in words.values()], visible),
+            visible=visible,
+            original=class_answer(original[0], int(original[0].argmax())),
+            classes=original.shape[1],
+            seed=self.seed,
+            budget=(self.query_budget or math.inf) - 1,
+            words=words,
+            recipe=self.recipe,
+        )

@@ -1,0 +1,98 @@
+"""The model under audit, whatever form it came in."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mihakk.arabic.words import Span
+from mihakk.attack.scores import Matrix, ScoreReader
+from mihakk.errors import InputError
+from mihakk.user_code import load_python_object, names_python_object
+
+PRECISIONS = ("full", "bf16")
+
+
+@dataclass
+class Victim:
+    """`round_size` is how many texts are worth gathering before it is asked."""
+
+    class_names: list[str] | None = None
+    round_size: int = 512
+    is_approximate: bool = False
+
+    def probabilities(self, texts: Sequence[str], exact: bool) -> Matrix:
+        raise NotImplementedError
+
+    def visible(self, text: str) -> Span:
+        return 0, len(text)
+
+
+class FunctionVictim(Victim):
+    """Any function from a list of texts to their scores."""
+
+    def __init__(self, model: Any, batch_size: int | None = None) -> None:
+        names = getattr(getattr(model, "__self__", model), "classes_", None)
+        super().__init__(None if names is None else [str(name) for name in names])
+        self._function = _scoring_function(model)
+        self._batch_size = batch_size or 256
+        self._read = ScoreReader()
+
+    def probabilities(self, texts: Sequence[str], exact: bool) -> Matrix:
+        size = self._batch_size
+        batches = [list(texts[start : start + size]) for start in range(0, len(texts), size)]
+        return np.vstack([self._read(self._scores(batch), len(batch)) for batch in batches])
+
+    def _scores(self, texts: list[str]) -> Any:
+        output = self._function(texts)
+        if not (isinstance(output, list) and output and _is_named(output[0])):
+            return output
+        rows = [_score_by_name(row) for row in output]
+        self.class_names = self.class_names or sorted(rows[0])
+        if len(self.class_names) < 2 or any(set(row) != set(self.class_names) for row in rows):
+            raise InputError("The model must return the score of every class for every text.")
+        return [[row[name] for name in self.class_names] for row in rows]
+
+
+def _is_named(row: Any) -> bool:
+    return isinstance(row[0] if isinstance(row, list) and row else row, Mapping)
+
+
+def _score_by_name(row: Any) -> dict[str, Any]:
+    """From `{name: score}`, or from the `[{"label": …, "score": …}]` of Hugging Face's APIs."""
+    if isinstance(row, Mapping) and "label" not in row:
+        return {str(name): score for name, score in row.items()}
+    entries = [row] if isinstance(row, Mapping) else row
+    return {str(entry["label"]): entry["score"] for entry in entries}
+
+
+def _scoring_function(model: Any) -> Callable[[list[str]], Any]:
+    for method in ("predict_proba", "decision_function", "__call__"):
+        if hasattr(model, method):
+            function: Callable[[list[str]], Any] = getattr(model, method)
+            return function
+    raise InputError(
+        f"Cannot use a {type(model).__name__} as a model. Give a function from a list of texts "
+        "to scores, a scikit-learn pipeline, or a Hugging Face name, folder or (model, tokenizer)."
+    )
+
+
+def load_victim(model: Any, precision: str = "full", batch_size: int | None = None) -> Victim:
+    if precision not in PRECISIONS:
+        raise InputError(f"precision must be 'full' or 'bf16', not {precision!r}.")
+    if isinstance(model, str | Path) and names_python_object(str(model)):
+        model = load_python_object(str(model))
+    if isinstance(model, Victim):
+        return model
+    if type(model).__name__ in ("TextClassificationPipeline", "HuggingFaceModelWrapper"):
+        model = model.model, model.tokenizer
+    if not isinstance(model, str | Path | tuple):
+        return FunctionVictim(model, batch_size)
+
+    # Imported late, as torch would cost a scikit-learn model seconds and hundreds of megabytes.
+    from mihakk.attack.huggingface import TransformerVictim, load_classifier
+
+    classifier, tokenizer = model if isinstance(model, tuple) else load_classifier(str(model))
+    return TransformerVictim(classifier, tokenizer, precision == "bf16", batch_size)
