@@ -1,0 +1,44 @@
+"""The goal function of our recipes."""
+
+from typing import Any
+
+import torch
+from textattack.goal_functions import UntargetedClassification
+from textattack.models.wrappers import HuggingFaceModelWrapper
+from textattack.shared import AttackedText
+from transformers import PreTrainedModel
+
+from mihakk.attack.scores import ScoreReader
+from mihakk.attack.transformer import Transformer
+
+
+def truncates_like_stock(wrapper: Any) -> bool:
+    return (
+        type(wrapper).__call__ is HuggingFaceModelWrapper.__call__
+        and isinstance(wrapper.model, PreTrainedModel)
+        and not wrapper.model.can_generate()
+    )
+
+
+def is_stock_classifier(wrapper: Any) -> bool:
+    """A subclass may prepare its texts in its own way, so it is always called as it is."""
+    return type(wrapper) is HuggingFaceModelWrapper and truncates_like_stock(wrapper)
+
+
+class AnyOtherLabel(UntargetedClassification):
+    """`UntargetedClassification` with dynamic padding, and no softmax of rounded probabilities."""
+
+    def __init__(self, model_wrapper: Any) -> None:
+        # TextAttack warns about any goal function that is not in its own table.
+        self.__dict__.update(vars(UntargetedClassification(model_wrapper)))
+        self._read = ScoreReader(gives_logits=is_stock_classifier(model_wrapper))
+
+    def _call_model_uncached(self, attacked_text_list: list[AttackedText]) -> Any:
+        if not attacked_text_list or not is_stock_classifier(self.model):
+            return super()._call_model_uncached(attacked_text_list)
+        model = Transformer(self.model.model, self.model.tokenizer, batch_size=self.batch_size)
+        logits = model.logits([text.tokenizer_input for text in attacked_text_list])
+        return self._process_model_outputs(attacked_text_list, logits)
+
+    def _process_model_outputs(self, inputs: list[AttackedText], scores: Any) -> torch.Tensor:
+        return torch.from_numpy(self._read(scores, len(inputs)))

@@ -1,0 +1,73 @@
+"""The Arabic attacks as TextAttack recipes."""
+
+from typing import Any
+
+from textattack import Attack
+from textattack.attack_recipes import AttackRecipe
+from textattack.constraints.pre_transformation import RepeatModification
+
+from mihakk.arabic.auditory import Mode
+from mihakk.attack.recipes import RECIPES
+from mihakk.textattack.goal import AnyOtherLabel
+from mihakk.textattack.searches import AdaptiveGreedySearch, CSFSearch, HostedSearch
+from mihakk.textattack.swaps import SWAP_OF, ArabicAuditorySwap, ArabicSwap
+
+
+def _attack(model_wrapper: Any, swap: ArabicSwap, search: HostedSearch) -> Attack:
+    return Attack(AnyOtherLabel(model_wrapper), [RepeatModification()], swap, search)
+
+
+class _PaperRecipe(AttackRecipe):
+    name: str
+
+    @classmethod
+    def build(cls, model_wrapper: Any, mode: Mode = "both", **settings: Any) -> Attack:
+        """`mode` is `ArabicAuditorySwap`'s, and the other settings are `CSFSearch`'s."""
+        settings.setdefault("max_edits", RECIPES[cls.name].search.max_edits)
+        return _attack(model_wrapper, ArabicAuditorySwap(mode), CSFSearch(**settings))
+
+
+class _GreedyRecipe(AttackRecipe):
+    name: str
+
+    @classmethod
+    def build(cls, model_wrapper: Any, **settings: Any) -> Attack:
+        """The settings are `AdaptiveGreedySearch`'s."""
+        swap = SWAP_OF[str(RECIPES[cls.name].edits)]()
+        return _attack(model_wrapper, swap, AdaptiveGreedySearch(**settings))
+
+
+class ArAttack1(_PaperRecipe):
+    """Laatyaoui & Saber (2026): one sound-alike edit, in the word that CSF ranks first."""
+
+    name = "ar-attack1"
+
+
+class ArAttack2(_PaperRecipe):
+    """Laatyaoui & Saber (2026): one sound-alike edit in each of the top two words."""
+
+    name = "ar-attack2"
+
+
+class ArAttack5(_PaperRecipe):
+    """Laatyaoui & Saber (2026): one sound-alike edit in each of the top five words."""
+
+    name = "ar-attack5"
+
+
+class ArSpelling(_GreedyRecipe):
+    """Up to five slips that Arabic writers make."""
+
+    name = "ar-spelling"
+
+
+class ArVisual(_GreedyRecipe):
+    """Up to five look-alike letters."""
+
+    name = "ar-visual"
+
+
+class ArMax(_GreedyRecipe):
+    """Up to five edits of every kind that mihakk has."""
+
+    name = "ar-max"
