@@ -6,11 +6,16 @@ import traceback
 
 import click
 
+from mihakk.cli.attack import attack
+from mihakk.cli.demo import demo
 from mihakk.cli.terminal import ERROR, INTERRUPTED, say
 from mihakk.errors import InputError
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.group(
+    commands=[attack, demo],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
 @click.version_option(package_name="mihakk")
 def mihakk() -> None:
     """Audit a classifier: Arabic spelling attacks on text, and backdoor detection on images."""

@@ -1,0 +1,1 @@
+"""The Arabic attacks beside TextAttack's own."""

@@ -1,0 +1,1 @@
+"""An audit from end to end: examples in, and result files out."""

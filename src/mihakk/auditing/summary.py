@@ -1,0 +1,104 @@
+"""The figures of an audit, from its results alone and in one pass."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from mihakk.arabic.words import arabic_words
+from mihakk.attack.results import STATUSES, Result
+from mihakk.auditing.metrics import metrics
+from mihakk.rates import rate
+
+_TOP = 15
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.statuses: Counter[str] = Counter()
+        self.reasons: Counter[str] = Counter()
+        self.kinds: Counter[str] = Counter()
+        self.words: Counter[str] = Counter()
+        self.transfers: Counter[tuple[bool, bool]] = Counter()
+        self.queries = self.right_at_first = 0
+        # By label, first answer, last answer and the edits that it took.
+        self.courses: Counter[tuple[int | None, int | None, int | None, int]] = Counter()
+
+    def add(self, result: Result) -> None:
+        self.statuses[result.status] += 1
+        self.right_at_first += result.label is not None and result.prediction == result.label
+        if result.status in ("untested", "error"):
+            self.reasons[(result.reason or "")[:200]] += 1
+            self.courses[result.label, result.prediction, None, 1] += 1
+        elif result.status == "flipped":
+            last = result.adversarial_prediction
+            self.courses[result.label, result.prediction, last, len(result.edits)] += 1
+            self._add_flip(result)
+        else:
+            self.courses[result.label, result.prediction, result.prediction, 0] += 1
+        self.queries += result.queries * (result.status in ("flipped", "held"))
+
+    def _add_flip(self, result: Result) -> None:
+        self.kinds.update(edit.kind for edit in result.edits)
+        self.words.update(
+            word.text
+            for word in arabic_words(result.text)
+            if any(word.start <= edit.start <= word.end for edit in result.edits)
+        )
+        if result.transfer_prediction is not None:
+            was_right = result.transfer_prediction == result.label
+            self.transfers[was_right, result.transfer_adversarial_prediction != result.label] += 1
+
+    def summary(self, classes: int, max_edits: int | None, stops_early: bool) -> dict[str, Any]:
+        rows, flipped, held = self.statuses.total(), self.statuses["flipped"], self.statuses["held"]
+        most = max_edits or max([1, *(edits for *_, edits in self.courses)])
+        # A recipe that makes all its edits at once says nothing about fewer.
+        budgets = range(most + 1) if stops_early else (0, most)
+        summary: dict[str, Any] = {
+            "max_edits": max_edits,
+            "rows": rows,
+            **{str(status): self.statuses[status] for status in STATUSES},
+            "accuracy": rate(self.right_at_first, rows),
+            "accuracy_under_attack": rate(held, rows),
+            "flip_rate": rate(flipped, flipped + held),
+            "mean_queries": self.queries / (flipped + held) if flipped + held else None,
+            "by_edits": [self._at(budget, budget == most, classes) for budget in budgets],
+            "kinds": _ranked(self.kinds, len(self.kinds)),
+            "words": _ranked(self.words, _TOP),
+            "reasons": _ranked(self.reasons, _TOP),
+        }
+        if self.transfers:
+            fooled = self.transfers[True, True]
+            summary["transfer_rate"] = rate(
+                fooled + self.transfers[False, True], self.transfers.total()
+            )
+            summary["transfer_rate_where_right"] = rate(
+                fooled, fooled + self.transfers[True, False]
+            )
+        return summary
+
+    def _at(self, budget: int, is_last: bool, classes: int) -> dict[str, Any]:
+        confusion: Counter[tuple[int | None, int | None]] = Counter()
+        flips = 0
+        for (label, first, last, edits), count in self.courses.items():
+            has_changed = edits <= budget or is_last
+            confusion[label, last if has_changed else first] += count
+            flips += count * (has_changed and last not in (first, None))
+        attacked = self.statuses["flipped"] + self.statuses["held"]
+        return {"edits": budget, "flip_rate": rate(flips, attacked), **metrics(confusion, classes)}
+
+
+def _ranked(counts: Counter[str], top: int) -> dict[str, int]:
+    """Ties go by name, as results arrive in no fixed order."""
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:top])
+
+
+def summarise(
+    results: Iterable[Result], recipes: Mapping[str, Mapping[str, Any]], classes: int
+) -> dict[str, Any]:
+    tallies = {name: _Tally() for name in recipes}
+    for result in results:
+        tallies[result.recipe].add(result)
+    return {
+        name: tallies[name].summary(classes, recipe["max_edits"], recipe["stops_at_first_flip"])
+        for name, recipe in recipes.items()
+    }

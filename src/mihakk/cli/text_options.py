@@ -1,0 +1,66 @@
+"""The options that say which texts to read, shared by `attack` and `harden`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mihakk.cli.terminal import say
+
+if TYPE_CHECKING:
+    from mihakk.auditing.examples import Examples
+
+POSITIVE = click.IntRange(min=1)
+
+_OPTIONS = [
+    click.option(
+        "--data",
+        required=True,
+        metavar="FILE",
+        help="CSV, TSV, xlsx, JSON Lines, Parquet, plain text, or a Hugging Face data set.",
+    ),
+    click.option("--text-column", metavar="C", help="A name, or a number counted from 1."),
+    click.option("--label-column", metavar="C", help="A name, a number counted from 1, or 'none'."),
+    click.option(
+        "--label-map",
+        default="",
+        show_default=False,
+        metavar="neg=0,pos=1",
+        help="The model's class for each label. 'skip' leaves a label's rows out.",
+    ),
+    click.option("--split", help="A data set's split (default: test), or a workbook's sheet."),
+    click.option("--truncate-words", type=POSITIVE, metavar="N", help="Cut each text to N words."),
+    click.option("--limit", type=POSITIVE, metavar="N", help="Use only the first N rows."),
+]
+
+
+def text_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def open_examples(
+    data: str,
+    text_column: str | None,
+    label_column: str | None,
+    label_map: str,
+    split: str | None,
+    truncate_words: int | None,
+    limit: int | None,
+) -> tuple["Examples", dict[str, Any]]:
+    """The examples, and a record of where they came from."""
+    from mihakk.auditing.examples import Examples
+    from mihakk.data.labels import parse_label_map
+    from mihakk.data.texts import TextFile
+
+    file = TextFile(data, text_column, label_column, split)
+    labels = f"labels from column {file.label_column}" if file.label_column else "no labels"
+    say(f"Reading {data}: texts from column {file.text_column}, and {labels}.", err=True)
+    examples = Examples(file, file.label_kind, parse_label_map(label_map), truncate_words, limit)
+    return examples, {
+        "data": data,
+        "text_column": file.text_column,
+        "label_column": file.label_column,
+        "truncate_words": truncate_words,
+    }
