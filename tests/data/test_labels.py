@@ -17,7 +17,7 @@ def match(labels, classes, label_map="", **kind):
     ("labels", "classes", "options", "expected"),
     [
         (["negative", " POSITIVE"], NAMED, {}, [1, 0]),
-        (["1.0", "٠", 1], NAMED, {}, [1, 0, 1]),
+        (["1.0", "٠", 1, "1E+00"], NAMED, {}, [1, 0, 1, 1]),
         ([1, -1], ["-1", "1"], {}, [1, 0]),
         (["neg", "obj"], NAMED, {"label_map": "NEG=negative, obj=skip"}, [1, None]),
         ([0, 1], NAMED, {"label_map": "0=1,1=0"}, [1, 0]),

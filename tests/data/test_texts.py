@@ -76,6 +76,15 @@ def test_other_formats(tmp_path, suffix):
     assert list(TextFile(str(path))) == ROWS
 
 
+def test_a_workbooks_sheet_of_texts_is_found(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"note": ["exported in May"]}).to_excel(book, sheet_name="About")
+        pd.DataFrame(ROWS, columns=["text", "label"]).to_excel(book, sheet_name="Reviews")
+    assert list(TextFile(str(tmp_path / "a.xlsx"))) == ROWS
+    with pytest.raises(InputError, match="About, Reviews"):
+        TextFile(str(tmp_path / "a.xlsx"), split="Other")
+
+
 def test_a_hugging_face_data_set_keeps_its_class_names(tmp_path):
     rows = datasets.Dataset.from_list([{"text": t, "label": int(label)} for t, label in ROWS])
     rows = rows.cast_column("label", datasets.ClassLabel(names=["bad", "good"]))

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from mihakk.data.tables import Row, Table
+from mihakk.data.tables import ARABIC, Row, Table
 from mihakk.errors import InputError
 
 NO_LABELS = "none"
@@ -20,7 +20,6 @@ _LABEL_NAMES = RATING_NAMES | {
     *("التصنيف", "تصنيف", "الفئة", "المشاعر"),
 }
 _ID_NAMES = {"", "#", "id", "no", "index", "idx", "row", "unnamed: 0"}
-_ARABIC = re.compile(r"[\u0621-\u064a\ufb50-\ufefc]")
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?")
 _SAMPLE_ROWS = 500
 
@@ -101,7 +100,7 @@ def _header(rows: list[Row], *asked: str | None) -> tuple[Row | None, int]:
         for i, cell in enumerate(first)
         if rest and all(i < len(row) for row in rest)
     )
-    lacks_arabic = not _ARABIC.search("".join(first)) and _ARABIC.search(str(rest))
+    lacks_arabic = not ARABIC.search("".join(first)) and ARABIC.search(str(rest))
     if _reads_as_names(first) and not recurs and (is_unlike_the_rest or lacks_arabic):
         return first, titles + 1
     return None, titles
@@ -126,7 +125,7 @@ def _text_columns(values: list[list[str]]) -> list[int]:
             if 2 * sum(bool(pattern.search(v)) for v in values[i]) > len(values[i])
         ]
 
-    arabic = mostly(_ARABIC, filled) or filled
+    arabic = mostly(ARABIC, filled) or filled
     return mostly(re.compile(r"\s"), arabic) or arabic
 
 

@@ -8,13 +8,15 @@ from mihakk.errors import InputError
 
 SKIP = "skip"
 
-_WHOLE_NUMBER = re.compile(r"([-+]?\d+)(?:[.,]0*)?")
+_WHOLE_NUMBER = re.compile(r"([-+]?\d+)(?:[.,]0*)?(?:e\+?0+)?")
 _PLACEHOLDER = re.compile(r"label_\d+")
 
 
 def plain_label(label: object) -> str:
     """The same for `Pos` and ` pos`, and for 1, `1.0` and `١`."""
     text = str(label).strip().casefold().replace("\u2212", "-")
+    if text == "nan":  # how many programs write a missing number
+        return ""
     number = _WHOLE_NUMBER.fullmatch(text) if len(text) < 100 else None
     return str(int(number[1])) if number else text
 

@@ -1,6 +1,7 @@
 """Any supported source of texts, as rows of cells that can be read again and again."""
 
 import json
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from mihakk.errors import InputError
 Row = list[str]
 
 MAX_WORKBOOK_BYTES = 2**31
+ARABIC = re.compile(r"[\u0621-\u064a\ufb50-\ufefc]")
 
 
 @dataclass(frozen=True)
@@ -68,11 +70,12 @@ def _workbook(path: Path, sheet: str | None) -> Table:
         if page.sheet_state == "visible" or page.title == sheet
         if any(any(row) for row in islice(page.values, 100))
     }
-    if sheet is None and len(filled) <= 1:
-        sheet = next(iter(filled), "")
+    arabic = [name for name in filled if ARABIC.search(str(list(islice(filled[name].values, 100))))]
+    if sheet is None and len(arabic or filled) == 1:
+        (sheet,) = arabic or filled
     if filled and sheet not in filled:
         raise InputError(f"{path} has the sheets {', '.join(filled)}. Choose one with --split.")
-    return Table(str(path), lambda: filled[sheet].values if filled else [])
+    return Table(str(path), lambda: filled[sheet].values if sheet in filled else [])
 
 
 def _json(path: Path, split: str | None) -> Table:
