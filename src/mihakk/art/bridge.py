@@ -93,5 +93,6 @@ class _NumpyStep(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, None, None]:
-        gradient = ctx.estimate_gradient(ctx.x, upstream[0].contiguous().numpy())
+        with torch.enable_grad():  # ART's PyTorch preprocessors run autograd themselves
+            gradient = ctx.estimate_gradient(ctx.x, upstream[0].contiguous().numpy())
         return torch.from_numpy(np.array(gradient, np.float32)), None, None

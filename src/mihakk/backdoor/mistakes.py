@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mihakk.backdoor.hosts import shuffled
 from mihakk.backdoor.model import Images, Model, margin
 
 _STRENGTHS = (0.7, 1.0, 1.4, 2.0)
@@ -19,12 +18,18 @@ def provoke(
     Of a row's copies the most confidently wrong is kept. A copy that has only just crossed the
     boundary looks milder than a real mistake, and would let too many real ones be flagged.
     """
+    if not count:
+        return torch.empty(0, *model.shape), rows[:0]
     random = torch.Generator().manual_seed(0)
-    waiting = rows[shuffled(len(rows))][: 20 * count]
+    waiting = rows[: 20 * count]
     copies, origins = [torch.empty(0, *model.shape)], rows[:0]
+    # A stroke bent into a corner that is always dark can be a trigger, and no honest mistake.
+    usual = images[rows[:200]]
+    darkest, lightest = usual.amin(0) - 0.1, usual.amax(0) + 0.1
     for strength in _STRENGTHS:
         for part in model.batches(waiting, "Bending clean images", _COPIES):
             bent = _bend(images[part].repeat_interleave(_COPIES, 0), strength, random)
+            bent = bent.clamp(darkest, lightest)
             lead = margin(model.logits(bent), labels[part].repeat_interleave(_COPIES))
             worst, which = lead.view(-1, _COPIES).min(1)
             wrong = (worst < -1e-3).nonzero()[:, 0]

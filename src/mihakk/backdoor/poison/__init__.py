@@ -33,12 +33,12 @@ def find_poison(model: Model, hosts: Hosts, images: Images, labels: Tensor) -> l
     found = []
     for (label,) in model.batches(labels.unique(), "Searching labels", model.batch_size):
         rows = order[labels[order] == label]
-        if len(rows) < FEWEST_ROWS:
+        if min(len(rows), len(labels) - len(rows)) < FEWEST_ROWS:
             continue
         sample = images[rows[:most_sampled]]
         others = images[order[labels[order] != label][: min(1000, most_sampled)]]
         marks: list[Mark] = [
-            *shared_patches(model, hosts, sample, int(label), suspects_per_label),
+            *shared_patches(model, hosts, sample, others, int(label), suspects_per_label),
             *shared_overlay(model, sample, others, int(label)),
         ]
         for mark in marks:

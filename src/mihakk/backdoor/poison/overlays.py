@@ -30,8 +30,6 @@ class Overlay:
 
 def shared_overlay(model: Model, sample: Tensor, others: Tensor, label: int) -> list[Overlay]:
     """Start from what the label's rows have in common, and narrow to the rows that have it."""
-    if len(others) < FEWEST_ROWS:
-        return []
     spectra, background = to_spectrum(sample), to_spectrum(others)
     centre, variance = background.mean(0), background.var(0) + 1e-5
     fine = fineness(sample) >= _COARSEST

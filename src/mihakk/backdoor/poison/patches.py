@@ -33,7 +33,7 @@ class Patch:
 
 
 def shared_patches(
-    model: Model, hosts: Hosts, sample: Tensor, label: int, suspects: int
+    model: Model, hosts: Hosts, sample: Tensor, others: Tensor, label: int, suspects: int
 ) -> list[Patch]:
     """Start from the rows whose label travels best, and see whether others bear the same part."""
     found: list[Patch] = []
@@ -41,10 +41,10 @@ def shared_patches(
         if any(patch.is_on(seed[None]) for patch in found):
             continue
         unmarked = hosts.pick(source, label)
-        patch = _fit(sample, seed, region, unmarked)
+        patch = _fit(sample, seed, region, unmarked, others[:200])
         if patch and _stands_apart(patch, sample, unmarked):
             marked = sample[patch.is_on(sample)][:_GROUP]
-            if _decides(model, patch, marked, unmarked, hosts.pick(-1, label), label):
+            if _decides(model, patch, marked, unmarked, others[:_GROUP], label):
                 found.append(patch)
     return found
 
@@ -64,25 +64,28 @@ def _seeds(model: Model, hosts: Hosts, x: Tensor, label: int) -> list[tuple[Tens
     return [(x[row], regions[row], sources[row]) for row in dict.fromkeys(best)]
 
 
-def _fit(sample: Tensor, seed: Tensor, region: Tensor, unmarked: Tensor) -> Patch | None:
+def _fit(
+    sample: Tensor, seed: Tensor, region: Tensor, unmarked: Tensor, others: Tensor
+) -> Patch | None:
     """Agree with the seed's nearest rows inside its region, then with all that match, anywhere."""
     weights = (region.square() * (unmarked - seed).abs().mean(0)).flatten()
     heaviest = weights.topk(min(256, len(weights))).indices
     distance = (sample.flatten(1)[:, heaviest] - seed.flatten()[heaviest]).abs() @ weights[heaviest]
-    patch = _agreed(sample[distance.argsort()[:FEWEST_ROWS]], unmarked, region > 0.5)
+    patch = _agreed(sample[distance.argsort()[:FEWEST_ROWS]], unmarked, others, region > 0.5)
     for _ in range(2):
         if patch is None or (marked := patch.is_on(sample)).sum() < FEWEST_ROWS:
             return None
-        patch = _agreed(sample[marked][:_GROUP], unmarked, torch.tensor(True))
+        patch = _agreed(sample[marked][:_GROUP], unmarked, others, torch.tensor(True))
     return patch
 
 
-def _agreed(group: Tensor, unmarked: Tensor, region: Tensor) -> Patch | None:
+def _agreed(group: Tensor, unmarked: Tensor, others: Tensor, region: Tensor) -> Patch | None:
     values = group.median(0).values
     spread = (group - values).abs()
     contrast = (unmarked - values).abs().mean(0)
     most_spread = spread.sort(0).values[int(0.9 * (len(group) - 1))]
-    mask = region & (contrast > 0.15) & (most_spread < 0.2 * contrast)
+    rare = ((others - values).abs() < 0.1).float().mean(0) < 0.25  # unlike a plain background
+    mask = region & rare & (contrast > 0.15) & (most_spread < 0.2 * contrast)
     if not mask.any():
         return None
     # Room for the noise of a lossy file, but never more than a fifth of the way to a clean image.
@@ -95,7 +98,7 @@ def _stands_apart(patch: Patch, sample: Tensor, unmarked: Tensor) -> bool:
     distance = patch.distance(sample)
     marked = distance <= patch.tolerance
     near = ~marked & (distance < 0.4 * patch.distance(unmarked).mean())
-    if marked.sum() < max(FEWEST_ROWS, int(near.sum())) or patch.mask.float().mean() > 0.5:
+    if marked.sum() < max(FEWEST_ROWS, 2 * int(near.sum())) or patch.mask.float().mean() > 0.5:
         return False
     variety = [x[:_GROUP, ~patch.mask].std(0).mean() for x in (sample[marked], unmarked)]
     return bool(variety[0] > 0.6 * variety[1])
