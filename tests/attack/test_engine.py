@@ -35,6 +35,13 @@ def test_one_failing_row_is_recorded_and_the_rest_go_on():
     assert {first["status"], last["status"]} <= {"flipped", "held"}
 
 
+def test_a_refused_empty_text_is_asked_once_and_spoils_no_batch():
+    model = Recording(lambda texts: hashed_words(texts) if all(texts) else 1 / 0)
+    lines = audit(model, TEXTS, recipes="ar-attack5").results
+    assert len(set(model.seen)) == len(model.seen)
+    assert {line["status"] for line in lines} == {"flipped", "held"}
+
+
 def test_an_outage_stops_the_run():
     model = Recording(lambda texts: hashed_words(texts) if len(model.calls) < 3 else 1 / 0)
     with pytest.raises(InputError, match="stopped answering"):

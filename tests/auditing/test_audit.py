@@ -81,9 +81,9 @@ def test_a_run_cut_short_resumes_with_nothing_lost_or_doubled(tmp_path):
 
 def test_rows_that_failed_get_another_try(tmp_path):
     def flaky(texts):
-        return 1 / 0 if TEXTS[-1] in texts else hashed_words(texts)
+        return 1 / 0 if TEXTS[0] in texts else hashed_words(texts)
 
-    assert audit(flaky, TEXTS, out=tmp_path).results[-1]["status"] == "error"
+    assert audit(flaky, TEXTS, out=tmp_path).results[0]["status"] == "error"
     assert audit(hashed_words, TEXTS, out=tmp_path) == audit(hashed_words, TEXTS)
 
 

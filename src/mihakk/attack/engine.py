@@ -2,6 +2,7 @@
 
 from collections import OrderedDict, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import cached_property
 from hashlib import blake2b
 from typing import NamedTuple, TypeVar
 
@@ -44,7 +45,9 @@ class Engine:
                     request = next(task)
                 else:
                     request = (
-                        task.throw(reply) if isinstance(reply, Exception) else task.send(reply)
+                        task.throw(reply.with_traceback(None))
+                        if isinstance(reply, Exception)
+                        else task.send(reply)
                     )
                 waiting.append((task, request))
             except StopIteration as end:
@@ -71,6 +74,10 @@ class Engine:
 
     def answer(self, requests: Sequence[Request]) -> list[Matrix | QueryFailed]:
         """A text that the model cannot score fails only the requests that hold it."""
+        if any(request.texts == [""] for request in requests):
+            # Many models refuse the empty text, which must not spoil a batch in every round.
+            others = iter(self.answer([request for request in requests if request.texts != [""]]))
+            return [self._empty_reply if r.texts == [""] else next(others) for r in requests]
         try:
             return list(self._score(requests))
         except Exception:
@@ -84,6 +91,10 @@ class Engine:
         if isinstance(reply, QueryFailed):
             raise reply
         return reply
+
+    @cached_property
+    def _empty_reply(self) -> Matrix | QueryFailed:
+        return self._answer_alone(Request([""]))
 
     def _answer_alone(self, request: Request) -> Matrix | QueryFailed:
         try:

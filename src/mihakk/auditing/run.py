@@ -33,10 +33,12 @@ class Model:
         texts = [text[:MAX_TEXT_CHARACTERS] for text in first_texts] or ["نص"]
         replies = self.engine.answer([Request([text]) for text in texts])
         # Stands for the weights, whatever file or service they live in.
-        self.first_answers = [r[0].tolist() for r in replies if not isinstance(r, QueryFailed)]
-        if not self.first_answers:
+        self.first_answers = [
+            None if isinstance(r, QueryFailed) else r[0].tolist() for r in replies
+        ]
+        classes = len(next(filter(None, self.first_answers), []))
+        if not classes:
             raise InputError(f"The model scored none of the first {len(texts)} texts. {replies[0]}")
-        classes = len(self.first_answers[0])
         self.class_names = victim.class_names or [str(index) for index in range(classes)]
         if len(self.class_names) != classes:
             raise InputError(f"The model has {len(self.class_names)} classes but {classes} scores.")
