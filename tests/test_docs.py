@@ -1,0 +1,51 @@
+"""The examples in the README and the Arabic guides run as they are written."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from textattack.commands.textattack_cli import main as textattack_main
+
+from mihakk.attack.sample import LABEL_NAMES, sample_reviews
+from mihakk.cli import main as mihakk_main
+from tests.textattack.conftest import nltk_stopwords  # noqa: F401
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.usefixtures("nltk_stopwords")
+@pytest.mark.parametrize("page", ["README.md", "docs/arabic-audit.md", "docs/arabic-textattack.md"])
+def test_examples(page, tiny_bert, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("my-model").symlink_to(tiny_bert)
+    Path("reviews").mkdir()
+    texts, labels = sample_reviews("train")
+    table = pd.DataFrame({"text": texts, "label": labels}).head(12)
+    table.to_csv("reviews/test.csv", index=False)
+    table.assign(label=table.label.map(LABEL_NAMES.__getitem__)).to_csv("reviews.csv", index=False)
+
+    blocks = re.findall(r"```(python|console)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+    assert blocks
+    for language, source in blocks:
+        if file := re.match(r"# (\w+\.py)\n", source):
+            Path(file[1]).write_text(source, encoding="utf-8")
+        elif language == "python":
+            exec(source, {})
+        for command in re.findall(r"^\$ (.*)", source.replace("\\\n", ""), re.M):
+            monkeypatch.setattr(sys, "argv", shlex.split(command))
+            if sys.argv[0] == "textattack":
+                textattack_main()
+                continue
+            with pytest.raises(SystemExit) as exit:
+                mihakk_main()
+            assert (exit.value.code or 0) in (0, int("--fail-under" in command)), command
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
