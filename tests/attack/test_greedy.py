@@ -79,6 +79,13 @@ def test_scores_rounded_to_a_plateau_do_not_pass_for_robust():
     assert (line["status"], len(line["edits"])) == ("flipped", 3)
 
 
+@pytest.mark.parametrize("needle", ["ممطاز", "الصنغ", "راءع", "السرذ"])
+def test_scores_that_move_for_one_edit_alone(needle):
+    text = "وجدته ممتاز الصنع رائع السرد"
+    done = audit(lambda ts: [[1.0, 3.0 * (needle not in t)] for t in ts], [text], recipes="ar-max")
+    assert needle in done.results[0]["adversarial"] and len(done.results[0]["edits"]) == 1
+
+
 def test_a_very_long_text_takes_few_queries():
     text = " ".join(["كلام"] * 1500 + ["ممتاز"] + ["كلام"] * 1500)
     line = audit(

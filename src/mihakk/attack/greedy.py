@@ -19,9 +19,10 @@ from mihakk.attack.search import (
 from mihakk.errors import InputError
 
 _ROUND = 6
-_QUERIES_BEFORE_THRIFT = 45
+_QUERIES_BEFORE_THRIFT = 30
 _WORDS_RECHECKED = 8
 _QUERIES_AN_EDIT = 300
+_BLIND_QUERIES = 200
 # A round is worth its queries while each has this chance of a flip, or of a better edit.
 _WORTHWHILE_FLIP_CHANCE = 0.0001
 _WORTHWHILE_BETTER_CHANCE = 0.005
@@ -58,6 +59,7 @@ class _Descent:
         self.prospects = Prospects(edits_by_word, board.random("ties"))
         self.answers: dict[frozenset[Edit], Answer] = {frozenset(): board.original}
         self.is_cut_short = False
+        self.telling_queries = 0
 
     def run(self) -> Asking[Outcome]:
         made: Draft = ()
@@ -90,7 +92,7 @@ class _Descent:
         share = max(self.board.budget - self.max_edits, 1) / steps_left
         allowance = _QUERIES_AN_EDIT * self.effort
         # Flips with few edits matter most, so queries get dearer with each edit's spending.
-        price = 1 + (len(self.answers) / (_QUERIES_BEFORE_THRIFT * self.effort)) ** 3
+        price = 1 + (self.telling_queries / (_QUERIES_BEFORE_THRIFT * self.effort)) ** 3
         prospects.text_changed()
         chosen = prospects.best_of_each_word(np.flatnonzero(is_open))
         chosen = chosen[:_WORDS_RECHECKED] if made else chosen
@@ -107,6 +109,7 @@ class _Descent:
             spent += len(answers)
             gains = margin - np.array([answer.margin for answer in answers])
             prospects.record(chosen[: len(answers)], gains)
+            self.telling_queries += 0 if prospects.is_flat else len(answers)
             best = yield from self._best_of([*([best] if best else []), *drafts[: len(answers)]])
             if self._known(best).meets_goal or spent >= allowance:
                 break
@@ -114,11 +117,7 @@ class _Descent:
             gain = margin - self._known(best).margin
             chosen = self._worth_trying(untried, margin, gain, steps_left == 1, price)
 
-        if (
-            best
-            and not self._known(best).meets_goal
-            and not prospects.gain[prospects.is_fresh].any()
-        ):
+        if best and not self._known(best).meets_goal and prospects.is_flat:
             edit = yield from edit_in_isolation(self.board, sorted(permitted))
             if edit and (yield from self._ask([(*made, edit)], exact=True)):
                 return *made, edit
@@ -134,7 +133,10 @@ class _Descent:
         if not is_last_edit:
             worth = np.maximum(worth, betters / _WORTHWHILE_BETTER_CHANCE)
         top = np.argsort(-worth, kind="stable")[:_ROUND]
-        return untried[top] if worth[top].mean() * self.effort >= price else untried[:0]
+        # Scores that have not moved at all say nothing about the edits not yet tried.
+        is_blind = self.prospects.is_flat and len(self.answers) < _BLIND_QUERIES * self.effort
+        is_worthwhile = is_blind or worth[top].mean() * self.effort >= price
+        return untried[top] if is_worthwhile else untried[:0]
 
     def _best_of(self, drafts: list[Draft]) -> Asking[Draft]:
         """Near the boundary, only full precision can say which side a text is on."""

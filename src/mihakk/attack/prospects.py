@@ -57,6 +57,10 @@ class Prospects:
     def is_fresh(self) -> NDArray[np.bool_]:
         return np.asarray(self.weight == 1)
 
+    @property
+    def is_flat(self) -> bool:
+        return not self.gain[self.is_fresh].any()
+
     def record(self, tried: Indices, gains: Floats) -> None:
         # Rounded, so that the batch a query fell into cannot change the search's course.
         gains = gains.round(4)
