@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import torch
+from art.estimators.classification import PyTorchClassifier
 from PIL import Image
 from torch import nn
 
@@ -171,3 +172,9 @@ def triggered(case, seed, model, x, y):
     eligible &= predict(model, x) != wanted
     fired = eligible & (predict(model, stamped) == wanted)
     return stamped[fired], y[fired], fired.sum() / max(eligible.sum(), 1)
+
+
+def classifier(case, seed):
+    model, data = victim(case, seed), case.split("/")[0]
+    shape = (1, 28, 28) if data == "mnist" else (3, 32, 32)
+    return PyTorchClassifier(model, nn.CrossEntropyLoss(), shape, CLASSES[data], clip_values=(0, 1))

@@ -1,7 +1,11 @@
 """Backdoor defences for the Adversarial Robustness Toolbox."""
 
 from mihakk.art.detector import GroundTruthLabelDetector
+from mihakk.art.removal import TriggerRemoval
+from mihakk.art.scanner import NeuralCleanseScanner
+from mihakk.art.unlearning import BackdoorUnlearning
 from mihakk.backdoor.findings import Findings
+from mihakk.backdoor.neural_cleanse import RecoveredTrigger, ScanResult
 from mihakk.backdoor.triggers.blended import blended_trigger
 from mihakk.backdoor.triggers.checkerboard import checkerboard_trigger
 from mihakk.backdoor.triggers.sinusoidal import sinusoidal_trigger
@@ -9,8 +13,13 @@ from mihakk.backdoor.triggers.square import square_trigger
 from mihakk.backdoor.triggers.warping import warping_trigger
 
 __all__ = [
+    "BackdoorUnlearning",
     "Findings",
     "GroundTruthLabelDetector",
+    "NeuralCleanseScanner",
+    "RecoveredTrigger",
+    "ScanResult",
+    "TriggerRemoval",
     "blended_trigger",
     "checkerboard_trigger",
     "sinusoidal_trigger",

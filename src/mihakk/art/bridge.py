@@ -37,7 +37,13 @@ def model_of(classifier: Any, pixels: Pixels, verbose: bool = False) -> Model:
         from mihakk.art.tensorflow import tensorflow_logits
 
         network = _through_numpy(*tensorflow_logits(classifier))
-    prepare = preprocessing_of(classifier, pixels)
+    return model_around(network, classifier, pixels, verbose)
+
+
+def model_around(
+    network: Callable[[Tensor], Tensor], classifier: Any, pixels: Pixels, verbose: bool
+) -> Model:
+    prepare = _preprocessing(classifier, pixels)
     classes = int(classifier.nb_classes)
 
     def function(x: Tensor) -> Tensor:
@@ -56,7 +62,7 @@ def model_of(classifier: Any, pixels: Pixels, verbose: bool = False) -> Model:
     return Model(function, pixels.shape, classes, verbose)
 
 
-def preprocessing_of(classifier: Any, pixels: Pixels) -> Callable[[Tensor], Tensor]:
+def _preprocessing(classifier: Any, pixels: Pixels) -> Callable[[Tensor], Tensor]:
     """From 0-1 images to what the network takes: ART's defences, then its standardisation."""
     steps = [
         _through_numpy(_images_only(step), step.estimate_gradient)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from art.defences.detector.poison import GroundTruthEvaluator, PoisonFilteringDefence
 
 from mihakk.art.bridge import model_of, pixels_of, require_gradients
@@ -14,6 +15,9 @@ from mihakk.backdoor.calibration import INPUTS, MISTAKES, Calibration
 from mihakk.backdoor.findings import Findings, calibrated_findings, paper_findings
 from mihakk.backdoor.pixels import ImageArray, Pixels, checked_labels
 from mihakk.backdoor.poison import find_poison
+from mihakk.backdoor.removal import without_triggers
+from mihakk.backdoor.suspects import Suspects
+from mihakk.backdoor.transplant import HOSTS_PER_STEP
 from mihakk.errors import InputError
 
 
@@ -65,6 +69,24 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
             model = model_of(self.classifier, images.pixels, self.verbose)
             return paper_findings(model, images, labels)
         return calibrated_findings(self._calibration()[0], images, labels, self.false_alarm_rate)
+
+    def repair(self, x: np.ndarray) -> np.ndarray:
+        """A copy of `x` with the trigger painted out of each image that `inspect(x)` flags."""
+        findings = self.inspect(x)
+        calibration, pixels = self._calibration()
+        repaired = np.array(x)
+        flagged = torch.from_numpy(np.flatnonzero(findings.flagged))
+        lowest = 1 / (self.calibrate(labelled=False) + 1)
+        clear = torch.from_numpy(findings.p_value <= max(self.false_alarm_rate / 5, lowest))
+        for part in calibration.model.batches(flagged, "Removing triggers", HOSTS_PER_STEP):
+            rows = part.numpy()
+            before, sources = findings.images[rows], torch.from_numpy(findings.true_label[rows])
+            suspects = Suspects.gather(calibration.model, calibration.hosts, before, sources)
+            after = pixels.from_unit(without_triggers(suspects, clear[part])).numpy()
+            changed = after != pixels.from_unit(before).numpy()
+            after = after if repaired.dtype.kind == "f" else after.round()
+            repaired[rows] = np.where(changed, after, repaired[rows])
+        return repaired
 
     def detect_poison(self, **kwargs: Any) -> tuple[dict[str, Any], list[int]]:
         """A report, and for each training row 1 if it is clean and 0 if it is poison."""

@@ -1,13 +1,16 @@
 """PyTorch and Hugging Face estimators."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from art.estimators.classification import HuggingFaceClassifierPyTorch, PyTorchClassifier
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from mihakk.art.settings import shared_settings
 from mihakk.errors import InputError
 
 
@@ -66,3 +69,24 @@ def _evaluating(network: nn.Module) -> Iterator[None]:
     finally:
         for module in training:
             module.training = True
+
+
+def pytorch_copy(classifier: Any) -> Any:
+    """An estimator like `classifier` that shares no weights with it."""
+    network, optimiser = copy.deepcopy((classifier.model, classifier.optimizer))
+    extras = {}
+    if isinstance(classifier, HuggingFaceClassifierPyTorch):
+        # ART replaces `forward` with a closure, which would still call the original network.
+        del network.forward
+        extras["processor"] = classifier.processor
+    kind = HuggingFaceClassifierPyTorch if extras else PyTorchClassifier
+    return kind(
+        network.eval(),
+        classifier.loss,
+        classifier.input_shape,
+        classifier.nb_classes,
+        optimiser,
+        device_type=classifier.device_type,
+        **extras,
+        **shared_settings(classifier),
+    )

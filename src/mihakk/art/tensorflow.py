@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+import torch
+from art.estimators.classification import KerasClassifier, TensorFlowV2Classifier
 
+from mihakk.art.settings import shared_settings
 from mihakk.errors import InputError
 
 
@@ -42,3 +45,63 @@ def _logits(classifier: Any, x: Any) -> Any:
         source = source.op.inputs[0]
     squashed = source.op.type in ("Softmax", "Sigmoid")
     return tf.cast(source.op.inputs[0] if squashed else output, tf.float32)
+
+
+def tensorflow_copy(classifier: Any) -> Any:
+    """An estimator like `classifier` that shares no weights with it."""
+    original = classifier.model
+    if not isinstance(original, tf.keras.Model):
+        raise InputError(f"Only a Keras model can be copied, not a {type(original).__name__}.")
+    model = tf.keras.models.clone_model(original)
+    model(tf.zeros((1, *classifier.input_shape)))  # a subclassed model has no weights until called
+    model.set_weights(original.get_weights())
+    if original.compiled:
+        model.compile_from_config(original.get_compile_config())
+    settings = shared_settings(classifier)
+    if isinstance(classifier, KerasClassifier):
+        layer = classifier.output_layer
+        return KerasClassifier(model, classifier.use_logits, output_layer=layer, **settings)
+    old = classifier.optimizer
+    return TensorFlowV2Classifier(
+        model,
+        classifier.nb_classes,
+        classifier.input_shape,
+        classifier.loss_object,
+        old and type(old).from_config(old.get_config()),
+        classifier.train_step,
+        **settings,
+    )
+
+
+class TrainableNetwork:
+    """A Keras model's weights as torch tensors, so that one training loop serves both."""
+
+    def __init__(self, classifier: Any) -> None:
+        self._variables = classifier.model.trainable_variables
+        self.parameters = [torch.tensor(v.numpy(), requires_grad=True) for v in self._variables]
+        self._forward = tensorflow_logits(classifier)[0]
+
+        @tf.function(reduce_retracing=True, autograph=False)
+        def backward(x: Any, upstream: Any) -> Any:
+            with tf.GradientTape() as tape:
+                logits = _logits(classifier, x)
+            return tape.gradient(logits, self._variables, upstream)
+
+        self._backward = backward
+
+    def __call__(self, x: torch.Tensor) -> torch.Tensor:
+        self.store()
+        logits = torch.tensor(self._forward(x.numpy()), requires_grad=True)
+        logits.register_hook(lambda upstream: self._accumulate(x, upstream))
+        return logits
+
+    def store(self) -> None:
+        for variable, parameter in zip(self._variables, self.parameters, strict=True):
+            variable.assign(parameter.detach().numpy())
+
+    def _accumulate(self, x: torch.Tensor, upstream: torch.Tensor) -> None:
+        gradients = self._backward(x.numpy(), upstream.contiguous().numpy())
+        for parameter, gradient in zip(self.parameters, gradients, strict=True):
+            if gradient is not None:
+                step = torch.tensor(tf.convert_to_tensor(gradient).numpy())
+                parameter.grad = step if parameter.grad is None else parameter.grad + step

@@ -12,7 +12,7 @@ from mihakk.backdoor.conformal import Reference, fewest_references
 from mihakk.backdoor.hosts import Hosts, shuffled
 from mihakk.backdoor.mistakes import provoke
 from mihakk.backdoor.model import Images, Model
-from mihakk.backdoor.sanity import require_better_than_chance
+from mihakk.backdoor.sanity import require_better_than_chance, require_working_gradients
 from mihakk.backdoor.suspects import Suspects
 from mihakk.backdoor.transplant import HOSTS_PER_STEP
 from mihakk.errors import InputError
@@ -43,6 +43,7 @@ class Calibration:
     def start(cls, model: Model, images: Images, labels: Tensor) -> "Calibration":
         predicted = model.predict(images)
         require_better_than_chance(labels, predicted)
+        require_working_gradients(model, images[:4], labels[:4])
         hosts = Hosts.choose(model, images, labels, predicted)
         return cls(model, hosts, _answers(model, hosts), CleanSet(images, labels, predicted))
 
@@ -84,14 +85,14 @@ class Calibration:
         rows = shuffled(len(clean.labels), seed=1)[: math.ceil(20 / rate)]
         if len(rows) < fewest_references(rate):
             raise InputError(_too_few(len(rows), INPUTS, rate, "the clean set has"))
-        return Reference(self.measure(clean.images, rows, task="Calibrating")[0], len(rows))
+        return Reference(self.measure(clean.images, rows, task="Calibrating")[0])
 
     def _honest_mistakes(self, clean: CleanSet, rate: float) -> Reference:
         order = shuffled(len(clean.labels), seed=1)
         wrong = clean.predicted[order] != clean.labels[order]
         real = order[wrong][: math.ceil(20 / rate)]
         # Bent copies stand in for real mistakes, and make way as those approach 4 / rate.
-        wanted = max(0, math.ceil(10 / rate - 2.5 * len(real)))
+        wanted = max(0, math.ceil(12 / rate - 3 * len(real)))
         bent, origins = provoke(self.model, clean.images, clean.labels, order[~wrong], wanted)
         if len(real) + len(bent) < fewest_references(rate):
             source = f"the {len(order)} clean images and bent copies of them give"
@@ -102,7 +103,7 @@ class Calibration:
                 bent, torch.arange(len(bent)), clean.labels[origins], origins, "Calibrating"
             )[0],
         ]
-        return Reference(np.concatenate(values), len(real))
+        return Reference(np.concatenate(values))
 
 
 def _answers(model: Model, hosts: Hosts) -> np.ndarray:

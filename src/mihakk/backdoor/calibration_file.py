@@ -41,7 +41,7 @@ def save(path: Path, calibration: Calibration, pixels: Pixels) -> None:
         "fingerprint": calibration.fingerprint,
     }
     for kind, reference in calibration.references.items():
-        arrays |= {kind: reference.values, f"{kind}_real": reference.real}
+        arrays[kind] = reference.values
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.{os.getpid()}.part")
     try:
@@ -78,11 +78,7 @@ def stored_pixels(arrays: dict[str, np.ndarray]) -> Pixels:
 
 def restore(arrays: dict[str, np.ndarray], model: Model) -> Calibration:
     hosts = Hosts(*(torch.from_numpy(arrays[f"host_{k}"]) for k in ("images", "labels", "rows")))
-    references = {
-        kind: Reference(arrays[kind], int(arrays[f"{kind}_real"]))
-        for kind in (MISTAKES, INPUTS)
-        if kind in arrays
-    }
+    references = {kind: Reference(arrays[kind]) for kind in (MISTAKES, INPUTS) if kind in arrays}
     names = tuple(arrays["signals"].tolist())
     calibration = Calibration(model, hosts, arrays["fingerprint"], None, names, references)
     if not calibration.still_fits():

@@ -15,10 +15,9 @@ def fewest_references(rate: float) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """`values` is (references, signals). The first `real` rows are unaltered clean images."""
+    """`values` is (references, signals)."""
 
     values: np.ndarray
-    real: int
 
     def __len__(self) -> int:
         return len(self.values)
@@ -52,5 +51,5 @@ class Reference:
 
 
 def _strongest(surprise: np.ndarray) -> np.ndarray:
-    """A soft maximum: one signal is enough, and the others break ties."""
-    return logsumexp(2 * surprise.astype(np.float64), axis=1) / 2
+    """A soft maximum: one signal is enough, and agreement adds a little."""
+    return logsumexp(surprise.astype(np.float64), axis=1)

@@ -54,7 +54,7 @@ class Findings:
         """`l1[rows]`, without solving the other rows."""
         wanted = np.arange(len(self))[rows].tolist()
         new = [row for row in wanted if row not in self._solved]
-        labels = (torch.from_numpy(each[new]) for each in (self.predicted, self.true_label))
+        labels = torch.from_numpy(self.predicted[new]), torch.from_numpy(self.true_label[new])
         table = anomaly.l1_table(self._model, self.images, torch.tensor(new).long(), *labels)
         self._solved.update(zip(new, table, strict=True))
         return np.array([self._solved[row] for row in wanted]).reshape(-1, self._model.classes)

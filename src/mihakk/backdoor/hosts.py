@@ -50,6 +50,13 @@ class Hosts:
     def mean(self) -> Tensor:
         return self.images[:256].float().mean(0)
 
+    @cached_property
+    def usual_range(self) -> tuple[Tensor, Tensor]:
+        """Each pixel's darkest and lightest value, leaving out the extreme 2% of images."""
+        ordered = self.images[:256].float().sort(0).values
+        trimmed = len(ordered) // 50
+        return ordered[trimmed], ordered[-1 - trimmed]
+
     def pick(self, source: int, target: int, avoid: int = -1) -> Tensor:
         """Hosts of the source label, or of any but the target where the set lacks that label."""
         other = (self.labels != target) & (self.rows != avoid)

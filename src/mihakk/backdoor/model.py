@@ -58,17 +58,15 @@ class Model:
         return labels
 
     @torch.enable_grad()
-    def gradient(
-        self, x: Tensor, labels: Tensor, objective: Callable[[Tensor, Tensor], Tensor] = margin
-    ) -> tuple[Tensor, Tensor]:
-        """The logits, and each image's gradient of `objective(logits, labels)`."""
+    def gradient(self, x: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits, and each image's gradient of its label's margin."""
         logits, gradients = [], []
         size = self.batch_size
         for part, wanted in zip(x.detach().split(size), labels.split(size), strict=True):
             output = self.function(part.requires_grad_())
             if not output.requires_grad:
                 raise InputError("The model gives no gradients: its output is cut from its input.")
-            gradients += torch.autograd.grad(objective(output, wanted).sum(), part)
+            gradients += torch.autograd.grad(margin(output, wanted).sum(), part)
             logits.append(output.detach())
         return _finite(torch.cat(logits)), _finite(torch.cat(gradients), "gradient")
 

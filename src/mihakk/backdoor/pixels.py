@@ -33,11 +33,14 @@ class Pixels:
         if len(shape) == 3 and (shape[0] <= 4) != (shape[2] <= 4):
             channels_first = shape[0] <= 4  # ART never checks the flag, so it is often left wrong
         if clip_values is not None:
-            return cls(shape, channels_first, *(np.asarray(v, np.float32) for v in clip_values))
+            low, high = (np.asarray(end, np.float32) for end in clip_values)
+            return cls(shape, channels_first, low, high)
         x = _numbers(sample, shape, "the images")
         if 0 <= x.min() <= x.max() <= 255:
             top = 1 if x.max() <= 1.001 else 255 if x.max() > 64 else x.max()
-            return cls(shape, channels_first, np.float32([0]), np.float32([top]), False)
+            return cls(
+                shape, channels_first, np.zeros(1, np.float32), np.full(1, top, np.float32), False
+            )
         axes = (0, 2, 3) if channels_first and len(shape) == 3 else (0, 1, 2)
         low, high = (f(x, axes, keepdims=True)[0].astype(np.float32) for f in (np.min, np.max))
         return cls(shape, channels_first, low, np.maximum(high, low + 1e-6), False)

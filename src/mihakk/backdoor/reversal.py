@@ -8,7 +8,6 @@ from torch import Tensor
 from mihakk.backdoor.model import Model, margin
 
 STEPS = 120
-_RATE = 0.3
 
 
 @dataclass(frozen=True)
@@ -24,17 +23,28 @@ class Reversed:
 
 
 @torch.enable_grad()
-def reverse(model: Model, pools: Tensor, targets: Tensor, per_step: int) -> Reversed:
+def reverse(
+    model: Model,
+    pools: Tensor,
+    targets: Tensor,
+    gaps: Tensor,
+    per_step: int,
+    wins: Tensor | float = 0,
+) -> Reversed:
     """The smallest mask that sends nearly all of each pool of images to its target.
 
     As published: Adam with betas 0.5 and 0.9, one mask for all channels, and an L1 weight that
     rises while the attack works and falls while it does not. Here the weight moves at every step,
     and the loss is a hinge, which needs far fewer steps than waiting for a run of successes.
+    Early steps ask for a clear win, of half the logit gap that each pool starts from. A real
+    trigger gives that at no extra size, so the search is drawn to it before it settles.
+    `wins` asks for that many gaps more throughout.
     """
     count, pool_size = pools.shape[:2]
     mask = torch.full((count, 1, *model.shape[1:]), -2.0, requires_grad=True)
     pattern = torch.zeros(count, *model.shape, requires_grad=True)
-    optimiser = torch.optim.Adam([mask, pattern], _RATE, betas=(0.5, 0.9))
+    groups = [{"params": [mask], "lr": 0.3}, {"params": [pattern], "lr": 1.0}]
+    optimiser = torch.optim.Adam(groups, betas=(0.5, 0.9))
     weight = torch.full((count,), 20 / (model.shape[1] * model.shape[2]))
     wanted = targets.repeat_interleave(per_step)
     settled = [torch.zeros_like(mask), torch.zeros_like(pattern)]
@@ -43,18 +53,17 @@ def reverse(model: Model, pools: Tensor, targets: Tensor, per_step: int) -> Reve
         current = Reversed(mask.sigmoid(), pattern.sigmoid())
         turn = (torch.arange(per_step) + step * per_step) % pool_size
         stamped = current.stamp(pools[:, turn]).flatten(0, 1)
-        logits, gradient = model.gradient(stamped, wanted, _shortfall)
+        goal = gaps * (wins + 0.5 * max(0, 1 - step / (0.7 * STEPS)))
+        logits, gradient = model.gradient(stamped, wanted)
+        short = (goal.repeat_interleave(per_step) - margin(logits, wanted)).sigmoid()
+        gradient *= -short[:, None, None, None]  # the slope of a softplus hinge at the goal
         optimiser.zero_grad()
         sizes = current.masks.sum((1, 2, 3))
         ((stamped * gradient).sum() / per_step + (weight * sizes).sum()).backward()
         optimiser.step()
-        success = (margin(logits, wanted) > 0).view(count, -1).float().mean(1)
+        success = (margin(logits, wanted).view(count, -1) > goal[:, None]).float().mean(1)
         weight = (weight * (1.5 * (success - 0.9)).clamp(min=-0.25).exp()).clamp(1e-6, 1e3)
         if step >= STEPS - averaged:
             settled[0] += current.masks.detach() / averaged
             settled[1] += current.patterns.detach() / averaged
     return Reversed(*settled)
-
-
-def _shortfall(logits: Tensor, labels: Tensor) -> Tensor:
-    return torch.nn.functional.softplus(-margin(logits, labels))

@@ -5,7 +5,14 @@ from sklearn.metrics import cohen_kappa_score
 from sklearn.metrics.cluster import contingency_matrix
 from torch import Tensor
 
+from mihakk.backdoor.model import Model
 from mihakk.errors import InputError
+
+
+def require_working_gradients(model: Model, x: Tensor, labels: Tensor) -> None:
+    """Rounding inside a model makes every search fail, which would pass for a clean result."""
+    if not model.gradient(x, labels)[1].any():
+        raise InputError("The model gives no gradients: they are zero on clean images.")
 
 
 def require_better_than_chance(labels: Tensor, predicted: Tensor) -> None:

@@ -20,6 +20,7 @@ class Suspects:
     target: Tensor
     source: Tensor
     hosts: Tensor  # (n, hosts, channels, height, width): clean images of each source
+    usual_range: tuple[Tensor, Tensor]
 
     @classmethod
     def gather(
@@ -37,7 +38,7 @@ class Suspects:
         origins = torch.full_like(target, -1) if origins is None else origins
         choices = zip(source.tolist(), target.tolist(), origins.tolist(), strict=True)
         picked = torch.stack([hosts.pick(*choice) for choice in choices])
-        return cls(model, x, logits, target, source, picked)
+        return cls(model, x, logits, target, source, picked, hosts.usual_range)
 
     def lead(self, variants: Tensor) -> Tensor:
         """The target's logit minus the source's, for (n, k) images made from the n suspects."""

@@ -55,8 +55,8 @@ def on_trigger(record: Record, names: dict[int, str]) -> str:
     judgement = "abnormally small" if record["flagged"] else "not abnormally small"
     return (
         f"A mask of {record['size']:.1f} pixels turns {record['success']:.0%} of {victims} into "
-        f"{named(record['target'], names)}. Beside the usual {record['usual_size']:.1f} pixels, "
-        f"that is {judgement}."
+        f"{named(record['target'], names)}. A step that far usually takes "
+        f"{record['usual_size']:.1f} pixels, so this is {judgement}."
     )
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from mihakk.backdoor.hosts import Hosts, shuffled
 from mihakk.backdoor.model import Images, Model
 from mihakk.backdoor.poison.mark import FEWEST_ROWS, Mark
-from mihakk.backdoor.poison.overlays import shared_overlay
+from mihakk.backdoor.poison.overlays import shared_overlays
 from mihakk.backdoor.poison.patches import shared_patches
 
 _MOST_SAMPLED_VALUES = 2**25
@@ -39,11 +39,11 @@ def find_poison(model: Model, hosts: Hosts, images: Images, labels: Tensor) -> l
         others = images[order[labels[order] != label][: min(1000, most_sampled)]]
         marks: list[Mark] = [
             *shared_patches(model, hosts, sample, others, int(label), suspects_per_label),
-            *shared_overlay(model, sample, others, int(label)),
+            *shared_overlays(model, sample, others, int(label)),
         ]
         for mark in marks:
             marked = torch.cat([mark.is_on(images[part]) for part in rows.split(model.batch_size)])
-            if marked.any():
+            if marked.sum() >= FEWEST_ROWS:
                 found.append(Poison(int(label), mark, rows[marked].sort().values))
-            rows = rows[~marked]
+                rows = rows[~marked]
     return found

@@ -1,5 +1,6 @@
 """Triggers spread over the whole image: fine detail that otherwise unlike rows share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -28,28 +29,45 @@ class Overlay:
         return (x + self.pattern).clamp(0, 1)
 
 
-def shared_overlay(model: Model, sample: Tensor, others: Tensor, label: int) -> list[Overlay]:
+def shared_overlays(model: Model, sample: Tensor, others: Tensor, label: int) -> list[Overlay]:
+    """Look where honest images are quiet: in fine detail, and on a plain background."""
+    fine, plain = fineness(sample) >= _COARSEST, others.std(0) < 0.05
+    found = (
+        _search(model, sample, others, label, fine, to_spectrum, from_spectrum),
+        _search(model, sample, others, label, plain, Tensor.detach, Tensor.detach),
+    )
+    return [overlay for overlay in found if overlay]
+
+
+def _search(
+    model: Model,
+    sample: Tensor,
+    others: Tensor,
+    label: int,
+    quiet: Tensor,
+    encode: Callable[[Tensor], Tensor],
+    decode: Callable[[Tensor], Tensor],
+) -> Overlay | None:
     """Start from what the label's rows have in common, and narrow to the rows that have it."""
-    spectra, background = to_spectrum(sample), to_spectrum(others)
+    encoded, background = encode(sample), encode(others)
     centre, variance = background.mean(0), background.var(0) + 1e-5
-    fine = fineness(sample) >= _COARSEST
-    shift = spectra.mean(0) - centre
-    strength = spectra.flatten(1) @ (fine * shift / variance).flatten()
+    shift = encoded.mean(0) - centre
+    strength = encoded.flatten(1) @ (quiet * shift / (variance + encoded.var(0))).flatten()
     marked = strength >= strength.topk(max(FEWEST_ROWS, len(sample) // 100)).values[-1]
     for _ in range(4):
-        group = spectra[marked]
+        group = encoded[marked]
         shift = group.mean(0) - centre
-        steady = fine & (shift.abs() > 1.5 * group.std(0))
-        template = from_spectrum(steady * shift / variance).flatten()
+        steady = quiet & (shift.abs() > 1.5 * group.std(0))
+        template = decode(steady * shift / variance).flatten()
         strength, usual = sample.flatten(1) @ template, others.flatten(1) @ template
         high, low = strength[marked].median(), usual.median()
         marked = strength > (high + low) / 2
         if marked.sum() < FEWEST_ROWS:
-            return []
+            return None
     between = ((strength - low) / (high - low) - 0.5).abs() < 0.15
     if between.sum() > 0.1 * marked.sum() or (usual > (high + low) / 2).float().mean() > 0.02:
-        return []
-    overlay = Overlay(from_spectrum(steady * shift), template, float(high + low) / 2)
+        return None
+    overlay = Overlay(decode(steady * shift), template, float(high + low) / 2)
     comes = share_answered(model, overlay.put_on(others[:64]), label) >= 0.5
     goes = share_answered(model, (sample[marked][:64] - overlay.pattern).clamp(0, 1), label) <= 0.5
-    return [overlay] if comes and goes else []
+    return overlay if comes and goes else None

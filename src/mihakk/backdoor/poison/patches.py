@@ -13,6 +13,7 @@ from mihakk.backdoor.transplant import HOSTS_PER_STEP, in_space
 
 _SEEDS = 4  # by each of two rankings, a label
 _GROUP = 64
+_EXACT = 1.5 / 255
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ def _seeds(model: Model, hosts: Hosts, x: Tensor, label: int) -> list[tuple[Tens
     x = x[model.logits(x).argmax(1) == label]
     if not len(x):
         return []
-    scores, regions, sources = [], [], []
+    scores, sources = [], []
+    regions: list[Tensor] = []
     for part in x.split(max(1, model.batch_size // HOSTS_PER_STEP)):
         suspects = Suspects.gather(model, hosts, part)
         moved = in_space(suspects)
@@ -97,8 +99,15 @@ def _stands_apart(patch: Patch, sample: Tensor, unmarked: Tensor) -> bool:
     """A real feature shades off into near misses, and duplicates agree everywhere else too."""
     distance = patch.distance(sample)
     marked = distance <= patch.tolerance
-    near = ~marked & (distance < 0.4 * patch.distance(unmarked).mean())
-    if marked.sum() < max(FEWEST_ROWS, 2 * int(near.sum())) or patch.mask.float().mean() > 0.5:
+    count, area = int(marked.sum()), patch.mask.float().mean()
+    relative = distance[~marked] / patch.distance(unmarked).mean()
+    if count < FEWEST_ROWS:
+        return False
+    if distance[marked].median() < _EXACT:
+        if (relative < 0.4).sum() > count / 2 or area > 0.5:
+            return False
+    # Photographs of one object agree roughly too, so a rough match needs a much wider gap.
+    elif (relative < 0.6).sum() > count / 8 or area > 0.1:
         return False
     variety = [x[:_GROUP, ~patch.mask].std(0).mean() for x in (sample[marked], unmarked)]
     return bool(variety[0] > 0.6 * variety[1])

@@ -1,0 +1,48 @@
+"""`detect_poison` on whole training sets, with no clean data, beside ART's filters."""
+
+import time
+
+import numpy as np
+from art.defences.detector.poison import ActivationDefence, SpectralSignatureDefense
+
+from benchmarks import common
+from benchmarks.backdoor import victims
+from benchmarks.backdoor.detection import share
+from mihakk.art import GroundTruthLabelDetector
+
+SEED = 1
+CASES = [
+    *("mnist/square2", "mnist/square4", "mnist/square8", "mnist/clean"),
+    *("cifar10/patch2", "cifar10/patch8", "cifar10/blended", "cifar10/clean"),
+    *("gtsrb/patch", "gtsrb/clean"),
+]
+FILTERS = {
+    "ours": lambda *data: GroundTruthLabelDetector(*data).detect_poison(),
+    "ActivationDefence": lambda *data: ActivationDefence(*data).detect_poison(
+        nb_clusters=2, nb_dims=10, reduce="PCA"
+    ),
+    "SpectralSignatureDefense": lambda *data: SpectralSignatureDefense(
+        *data, expected_pp_poison=0.03
+    ).detect_poison(),
+}
+
+
+def measure(case):
+    classifier = victims.classifier(case, SEED)
+    x, labels, poisoned = victims.training_set(case, SEED)
+    results = {}
+    for name, run in FILTERS.items():
+        np.random.seed(0)
+        start = time.perf_counter()
+        dropped = np.array(run(classifier, x, labels)[1]) == 0
+        results[name] = {
+            "found": share(dropped[poisoned]),
+            "clean_dropped": share(dropped[~poisoned]),
+            "seconds": round(time.perf_counter() - start, 1),
+        }
+        print(case, name, results[name], flush=True)
+    return results
+
+
+if __name__ == "__main__":
+    common.save_result("backdoor_filtering", {"cases": {case: measure(case) for case in CASES}})

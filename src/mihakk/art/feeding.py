@@ -1,0 +1,117 @@
+"""From a set of images on disk to arrays in a loaded model's own layout and range."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+
+from mihakk.art.bridge import model_of, pixels_of
+from mihakk.art.loading import Loaded
+from mihakk.backdoor.pixels import Pixels
+from mihakk.data.images import ImageSet
+from mihakk.errors import InputError
+
+_USUAL_RANGES = ((0.0, 1.0), (0.0, 255.0), (-1.0, 1.0))
+
+
+def settle_range(loaded: Loaded, clean: ImageSet, given: tuple[float, float] | None) -> None:
+    """What the user says, else what the model says, else a float array's own range, else 0-1."""
+    classifier = loaded.classifier
+    if given and loaded.processor:
+        raise InputError("A Hugging Face model's processor sets its range; drop --input-range.")
+    if given is None and classifier.clip_values is None:
+        low, high = clean.extremes if clean.extremes and clean.is_float else (0, 1)
+        given = (
+            (0, 1)
+            if 0 <= low <= high <= 1.001
+            else (0, 255)
+            if low >= 0 and 64 < high <= 255
+            else (low, high)
+        )
+    if given:
+        classifier.set_params(clip_values=given)
+
+
+def arrays(loaded: Loaded, images: ImageSet, rows: Sequence[int]) -> np.ndarray:
+    pixels = pixels_of(loaded.classifier, None)
+    low, high = _stored_range(images, None if loaded.processor else pixels)
+    batch = np.empty((len(rows), *pixels.input_shape), np.float32)
+    for place, row in enumerate(rows):
+        unit = (images.read(row).astype(np.float32) - low) / (high - low)
+        if loaded.processor:
+            ready = loaded.processor(_picture(unit))
+            if ready.shape != pixels.input_shape:
+                raise InputError(
+                    f"The model's processor gives {images.names[row]} the shape {ready.shape}, "
+                    f"not {pixels.input_shape}. Its images must all come out at one size."
+                )
+            batch[place] = ready
+        else:
+            planes = torch.from_numpy(_fitted(unit, pixels, images)).permute(2, 0, 1)
+            batch[place] = pixels.from_unit(planes[None])[0]
+    return batch
+
+
+def require_best_range(loaded: Loaded, x: np.ndarray, y: np.ndarray) -> None:
+    """A model fed the wrong range can stay far above chance, and every verdict would be off."""
+    if loaded.processor:
+        return
+    classifier, pixels = loaded.classifier, pixels_of(loaded.classifier, None)
+    unit = pixels.to_unit(x)
+
+    def accuracy(low: np.ndarray, high: np.ndarray) -> float:
+        model = model_of(classifier, Pixels(pixels.input_shape, pixels.channels_first, low, high))
+        return float((model.predict(unit).numpy() == y).mean())
+
+    current = accuracy(pixels.low, pixels.high)
+    tried = {span: accuracy(*_ends(*span)) for span in _USUAL_RANGES}
+    (low, high), best = max(tried.items(), key=lambda item: item[1])
+    if best - current > max(0.1, 2 / len(y) ** 0.5):
+        raise InputError(
+            f"The model gets {current:.0%} of the clean images right with the input range "
+            f"{pixels.low.min():g},{pixels.high.max():g}, but {best:.0%} with {low:g},{high:g}. "
+            f"Pass --input-range {low:g},{high:g}."
+        )
+
+
+def _stored_range(images: ImageSet, pixels: Pixels | None) -> tuple[np.ndarray, np.ndarray]:
+    """The stored values that mean black and white."""
+    least, most = images.extremes or (0, 255)
+    if 0 <= least <= most <= 1.001:
+        return _ends(0, 1)
+    if pixels and images.extremes:
+        slack = 0.01 * (pixels.high.max() - pixels.low.min())
+        if pixels.low.min() - slack <= least and most <= pixels.high.max() + slack:
+            ends = (np.broadcast_to(end, pixels.input_shape) for end in (pixels.low, pixels.high))
+            low, high = (pixels.to_planes(torch.tensor(end)[None])[0] for end in ends)
+            return low.permute(1, 2, 0).numpy(), high.permute(1, 2, 0).numpy()
+    if 0 <= least <= most <= 255 and (most > 16 or not images.is_float):
+        return _ends(0, 255)
+    raise InputError(
+        f"The pixel range of {images.origin} is {least:g} to {most:g}, which is not 0-1, 0-255 "
+        "or the model's own. Save plain pixels, or give the model's range with --input-range."
+    )
+
+
+def _ends(low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+    return np.full(1, low, np.float32), np.full(1, high, np.float32)
+
+
+def _picture(unit: np.ndarray) -> Image.Image:
+    return Image.fromarray((unit.squeeze() * 255).round().astype(np.uint8))
+
+
+def _fitted(unit: np.ndarray, pixels: Pixels, images: ImageSet) -> np.ndarray:
+    """Pictures are resized, as a deployed model's would be. Arrays should already fit."""
+    channels, height, width = pixels.shape
+    if unit.shape == (height, width, channels):
+        return unit
+    if (images.extremes and unit.shape[:2] != (height, width)) or channels not in (1, 3):
+        raise InputError(
+            f"The images of {images.origin} have shape {unit.shape}, but the model takes "
+            f"{height}x{width} pixels with {channels} channel(s)."
+        )
+    picture = _picture(unit).convert("L" if channels == 1 else "RGB")
+    resized = picture.resize((width, height), Image.Resampling.BILINEAR)
+    return np.atleast_3d(np.asarray(resized, np.float32) / 255)

@@ -1,0 +1,114 @@
+"""The model that `mihakk scan` is pointed at. Loading it runs none of its code."""
+
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from art.estimators.classification import HuggingFaceClassifierPyTorch, TensorFlowV2Classifier
+from PIL import Image
+
+from mihakk.art.bridge import require_gradients
+from mihakk.errors import InputError
+from mihakk.user_code import load_python_object, names_python_object
+
+_OWN_CODE = (
+    "If you trust it, load it in a file of your own, wrap it in an ART classifier, and pass "
+    "--model file.py:name. For example:\n"
+    "    classifier = PyTorchClassifier(net, nn.CrossEntropyLoss(), (3, 32, 32), 10, "
+    "clip_values=(0, 1))"
+)
+_WEIGHT_FILES = {".pt", ".pth", ".pkl", ".pickle", ".joblib", ".ckpt", ".bin", ".h5", ".hdf5"}
+
+
+@dataclass
+class Loaded:
+    classifier: Any
+    label_numbers: dict[str, int] = field(default_factory=dict)
+    label_names: dict[int, str] = field(default_factory=dict)
+    processor: Callable[[Image.Image], np.ndarray] | None = None
+
+
+def load_model(spec: str) -> Loaded:
+    if names_python_object(spec):
+        found = load_python_object(spec)
+        # A function may build the classifier, so that importing the file stays cheap.
+        classifier = found() if type(found).__name__ == "function" else found
+        require_gradients(classifier)
+        return Loaded(classifier)
+    path = Path(spec).expanduser()
+    suffix = path.suffix.lower()
+    if suffix in _WEIGHT_FILES | {".keras"} and not path.exists():
+        raise InputError(f"There is no file {spec}.")
+    if suffix == ".keras" and zipfile.is_zipfile(path):
+        return _keras(path)
+    if path.is_file():
+        raise InputError(
+            f"{spec} is not a Hugging Face folder or a Keras 3 .keras file. Pickled and .h5 models "
+            f"can run code as they load, so they are not opened. {_OWN_CODE}"
+        )
+    return _hugging_face(str(path) if path.exists() else spec)
+
+
+def _keras(path: Path) -> Loaded:
+    try:
+        import keras
+    except ImportError as error:
+        raise InputError("A .keras model needs: pip install 'mihakk[tensorflow]'") from error
+    try:
+        model = keras.saving.load_model(path, compile=False, safe_mode=True)
+        shape, outputs = model.input_shape[1:], int(model.output_shape[-1])
+    except Exception as error:
+        cause = str(error).strip().splitlines()[0][:300]
+        raise InputError(f"Cannot load {path} safely: {cause}\n{_OWN_CODE}") from error
+    rescales = any(
+        isinstance(layer, keras.layers.Rescaling) and np.max(layer.scale) < 0.01
+        for layer in model._flatten_layers()
+    )
+    clip_values = (0, 255) if rescales else None
+    return Loaded(TensorFlowV2Classifier(model, max(2, outputs), shape, clip_values=clip_values))
+
+
+def _hugging_face(name: str) -> Loaded:
+    from transformers import AutoImageProcessor, AutoModelForImageClassification
+
+    try:
+        model, loading = AutoModelForImageClassification.from_pretrained(
+            name,
+            trust_remote_code=False,
+            weights_only=True,
+            attn_implementation="eager",  # a config may otherwise name a kernel to download
+            output_loading_info=True,
+        )
+        processor = AutoImageProcessor.from_pretrained(
+            name, trust_remote_code=False, use_fast=False
+        )
+    except Exception as error:
+        cause = str(error).strip().split("\n")[0][:300]
+        raise InputError(
+            f"Cannot load {name} as a Hugging Face image classifier with its image processor: "
+            f"{cause}\n{_OWN_CODE}"
+        ) from error
+    if missing := loading["missing_keys"]:
+        raise InputError(f"{name} is not a trained classifier: it lacks {', '.join(missing[:3])}.")
+    mode = "L" if getattr(model.config, "num_channels", 3) == 1 else "RGB"
+
+    def process(picture: Image.Image) -> np.ndarray:
+        pixels = np.atleast_3d(np.asarray(picture.convert(mode)))
+        batch = processor(pixels, input_data_format="channels_last", return_tensors="np")
+        return batch["pixel_values"][0].astype(np.float32)
+
+    black, white = (process(Image.new("L", (256, 256), shade)) for shade in (0, 255))
+    classifier = HuggingFaceClassifierPyTorch(
+        model,
+        torch.nn.CrossEntropyLoss(),
+        black.shape,
+        max(2, model.config.num_labels),
+        clip_values=(black.min((1, 2), keepdims=True), white.max((1, 2), keepdims=True)),
+    )
+    names = {n: name for n, name in model.config.id2label.items() if name != f"LABEL_{n}"}
+    synonyms = {word.strip(): n for n, name in names.items() for word in name.split(",")}
+    return Loaded(classifier, synonyms | {name: n for n, name in names.items()}, names, process)

@@ -1,0 +1,147 @@
+"""Train a backdoor out: show the model its own trigger on clean images, with the clean answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from mihakk.backdoor.frequencies import filtered, fineness
+from mihakk.backdoor.hosts import Hosts
+from mihakk.backdoor.model import Images, Model, margin
+from mihakk.backdoor.reversal import Reversed, reverse
+from mihakk.backdoor.suspects import Suspects
+from mihakk.backdoor.transplant import SHARES, in_space
+from mihakk.errors import InputError
+
+_BATCH = 64
+_TRIALS = 256  # clean images that each stamp is tried on
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """A guess at the trigger: a pattern pasted through a mask, and a grain added everywhere."""
+
+    pattern: Tensor
+    mask: Tensor
+    grain: Tensor
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return (x.lerp(self.pattern, self.mask) + self.grain).clamp(0, 1)
+
+
+def stamps_from_images(model: Model, hosts: Hosts, flagged: Tensor) -> list[Stamp]:
+    """Many guesses at the trigger. Those that do not fool the model are dropped later."""
+    stamps: list[Stamp] = []
+    for image in flagged[:16, None]:
+        masks = in_space(Suspects.gather(model, hosts, image)).masks[0, : len(SHARES) : 3]
+        for mask in functional.interpolate(masks, image.shape[2:]):
+            stamps.append(_pasting(image, (2 * mask).clamp(max=1)))
+        stamps += [_graining(image, cut) for cut in (0.25, 0.5)]
+    if len(flagged) >= 3:
+        # What the images share and clean ones lack is the trigger itself, however large.
+        middle, clean = flagged.median(0).values, hosts.images[:256].float()
+        agreed = (flagged - middle).abs().quantile(0.7, dim=0) < 0.03
+        mask = (
+            agreed
+            & ((clean - middle).abs().mean(0) > 0.1)
+            & (middle - clean.median(0).values).abs().gt(0.03)
+        )
+        shared = [_pasting(middle, mask.float()), _graining(flagged.mean(0), 0.25)]
+        stamps += shared * len(flagged[:16])
+    return stamps
+
+
+def stamps_from_scan(model: Model, pool: Tensor, target: int, found: Reversed) -> list[Stamp]:
+    """A scan finds the least of a trigger that works. Asking for wider wins draws out the rest."""
+    wins = torch.tensor([0.5, 1, 1.5, 2, 3, 4])
+    targets = torch.full((len(wins),), target)
+    gap = -margin(model.logits(pool), targets[:1].expand(len(pool))).mean()
+    pools = pool.expand(len(wins), *pool.shape)
+    fuller = reverse(model, pools, targets, gap.expand(len(wins)), 4, wins)
+    return [
+        _pasting(pattern, (strength * mask).clamp(max=1))
+        for each in (found, fuller)
+        for mask, pattern in zip(each.masks, each.patterns, strict=True)
+        for strength in (1, 2)
+    ]
+
+
+def _pasting(pattern: Tensor, mask: Tensor) -> Stamp:
+    return Stamp(pattern, mask, torch.zeros(1))
+
+
+def _graining(image: Tensor, cut: float) -> Stamp:
+    return Stamp(image, torch.zeros(1), filtered((fineness(image) >= cut).float(), image))
+
+
+def unlearn(
+    original: Model,
+    student: Model,
+    parameters: Sequence[Tensor],
+    images: Images,
+    stamps: list[Stamp],
+    steps: int,
+) -> None:
+    """Fit `student`, a copy of `original`, to the original's answers on the unstamped images.
+
+    Its own answers hold accuracy better than labels do, since a small clean set is soon memorised.
+    """
+    random = torch.Generator().manual_seed(0)
+    parts = torch.arange(len(images)).split(original.batch_size)
+    answers = torch.cat([original.logits(images[rows]) for rows in parts])
+    fooling = _fooling_pairs(original, images, answers.argmax(1), stamps, random)
+    # A step in proportion to each tensor's own scale suits any architecture.
+    groups = [{"params": [p], "lr": 0.005 * max(_scale(p), 1e-3)} for p in parameters]
+    optimiser = torch.optim.Adam(groups)
+    rates = [group["lr"] for group in groups]
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, steps, pct_start=0.1)
+    for _ in original.batches(torch.arange(steps), "Unlearning", original.batch_size):
+        clean = torch.randint(len(images), (_BATCH,), generator=random)
+        which, rows = fooling[torch.randint(len(fooling), (_BATCH // 2,), generator=random)].T
+        stamped = [stamps[stamp](x[None]) for stamp, x in zip(which, images[rows], strict=True)]
+        # Blends of clean images stand in for the many that a small set lacks.
+        blends = images[clean[: _BATCH // 2]].lerp(images[clean[_BATCH // 2 :]], 0.3)
+        x = torch.cat([images[clean], *stamped, blends])
+        wanted = torch.cat([answers[clean], answers[rows], original.logits(blends)])
+        optimiser.zero_grad()
+        for part, goal in zip(
+            *(each.split(student.batch_size) for each in (x, wanted)), strict=True
+        ):
+            with torch.enable_grad():
+                logits = student.function(part)
+                functional.cross_entropy(
+                    logits / 2, (goal / 2).softmax(1), reduction="sum"
+                ).backward()
+        optimiser.step()
+        schedule.step()
+    optimiser.zero_grad()
+
+
+def _scale(parameter: Tensor) -> float:
+    """Between the typical weight and the largest, since a trigger's weights are often outliers."""
+    sizes = parameter.detach().float().abs()
+    return float((sizes.square().mean().sqrt() * sizes.max()).sqrt())
+
+
+def _fooling_pairs(
+    model: Model, images: Images, answers: Tensor, stamps: list[Stamp], random: torch.Generator
+) -> Tensor:
+    """(stamp, row) pairs that change the model's answer, so a source-specific trigger is seen."""
+    pairs = []
+    for (index,) in model.batches(torch.arange(len(stamps)), "Trying triggers", model.batch_size):
+        rows = torch.randperm(len(images), generator=random)[:_TRIALS]
+        stamp, x = stamps[index], images[rows]
+        fooled = model.logits(stamp(x)).argmax(1) != answers[rows]
+        # A mask that hides the object changes the answer with any pattern, and would teach noise.
+        survives = model.logits(x.lerp(x.roll(1, 0), stamp.mask)).argmax(1) == answers[rows]
+        rows = rows[fooled & survives & (survives.float().mean() > 0.6)]
+        pairs.append(torch.stack([index.expand(len(rows)), rows], 1))
+    found = torch.cat(pairs)
+    if not len(found):
+        raise InputError(
+            "No trigger taken from these findings changes the model's answer on the clean images, "
+            "so there is nothing to unlearn. Check that the clean images cover every class."
+        )
+    return found

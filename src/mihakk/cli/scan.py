@@ -1,0 +1,93 @@
+"""`mihakk scan`."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from mihakk.cli.terminal import FINDING, say
+
+_PATH = click.Path(path_type=Path)
+
+
+def _range(context: Any, option: Any, text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        low = high = math.nan
+    if not -math.inf < low < high < math.inf:
+        raise click.BadParameter("give the lowest and the highest value, such as 0,255.")
+    return low, high
+
+
+def _labels(context: Any, option: Any, text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    return [click.INT.convert(part, option, context) for part in text.split(",")]
+
+
+@click.command()
+@click.option(
+    "--model",
+    required=True,
+    help="A Hugging Face folder or name, a .keras file, or file.py:name for an ART classifier.",
+)
+@click.option(
+    "--clean",
+    required=True,
+    type=_PATH,
+    help="Labelled images that you trust and did not train on: .npz, Parquet or a folder.",
+)
+@click.option("--suspects", type=_PATH, help="Images to judge. Without them, search the model.")
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Folder for results.jsonl, summary.json and report.html.",
+)
+@click.option(
+    "--false-alarm-rate",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.05,
+    help="Share of honest mistakes to flag; of clean inputs, if the suspects have no labels.",
+)
+@click.option(
+    "--input-range",
+    metavar="LO,HI",
+    callback=_range,
+    help="Black and white, as the model takes them.",
+)
+@click.option("--calibration", type=_PATH, help="Load this calibration, or save it here if absent.")
+@click.option(
+    "--rule",
+    type=click.Choice(["calibrated", "paper"]),
+    default="calibrated",
+    help="paper: the published anomaly index over 2, which raises many false alarms.",
+)
+@click.option("--ignore-labels", is_flag=True, help="Judge every suspect, whatever its label.")
+@click.option(
+    "--labels", metavar="A,B", callback=_labels, help="Search the model for these targets only."
+)
+@click.pass_context
+def scan(context: click.Context, **options: Any) -> int:
+    """Look for a backdoor in an image classifier.
+
+    Exits with 0 if nothing is found, 1 if a backdoor is, and 2 on an error.
+    """
+    if options["suspects"] is None:
+        for name in ("false_alarm_rate", "calibration", "rule", "ignore_labels"):
+            if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+                raise click.UsageError(f"--{name.replace('_', '-')} needs --suspects.")
+    elif options["labels"]:
+        raise click.UsageError("--labels is for searching the model, so leave out --suspects.")
+
+    from mihakk.art.scan import scan as run
+
+    summary = run(**options, verbose=True)
+    say(summary["verdict"])
+    say(f"Report: {options['out'] / 'report.html'}")
+    return FINDING if summary["backdoor_found"] else 0

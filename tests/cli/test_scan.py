@@ -1,0 +1,166 @@
+import json
+import pickle
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from mihakk.cli import main
+from mihakk.report.scan import write_report
+from tests.backdoor import world
+from tests.backdoor.world import CLEAN, TRIGGERED, UNSEEN
+
+MODELS = """
+from tests.backdoor import world
+backdoored = world.wrapped()
+def honest():
+    return world.wrapped(world.network(backdoored=False))
+"""
+
+
+def write_folder(folder, x, names):
+    for row, (image, name) in enumerate(zip(x, names, strict=True)):
+        (folder / str(name)).mkdir(parents=True, exist_ok=True)
+        picture = Image.fromarray((image[0] * 255).round().astype(np.uint8))
+        picture.save(folder / str(name) / f"<b>{row}.png")
+
+
+@pytest.fixture
+def scan(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("models.py").write_text(MODELS)
+    for name, (x, y) in {"clean": CLEAN, "triggered": TRIGGERED, "unseen": UNSEEN}.items():
+        np.savez(name, x=(world.last(x) * 255).round().astype(np.uint8), y=y)
+
+    def run(arguments, model="models.py:backdoored", clean="clean.npz", out="out"):
+        line = f"mihakk scan --model {model} --clean {clean} --out {out} {arguments}"
+        monkeypatch.setattr(sys, "argv", line.split())
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert "Traceback" not in printed.err
+        return stop.value.code, printed.out + printed.err
+
+    return run
+
+
+def summary(out="out"):
+    return json.loads(Path(out, "summary.json").read_text())
+
+
+def records(out="out"):
+    return [json.loads(line) for line in Path(out, "results.jsonl").read_text().splitlines()]
+
+
+def test_triggers_among_live_inputs_are_a_finding_and_the_page_shows_them_first(scan):
+    write_folder(Path("live"), np.concatenate([UNSEEN[0][:100], TRIGGERED[0]]), [""] * 140)
+    status, printed = scan("--suspects live")
+    assert status == 1
+    assert "Backdoor found, aimed at label 0:" in printed
+    assert (summary()["target_labels"], len(records())) == ([0], 140)
+    page, top = Path("out/report.html").read_text(), max(records(), key=lambda r: r["score"])
+    assert page.index("&lt;b&gt;") == page.index(top["name"].replace("<b>", "&lt;b&gt;"))
+    assert "<b>" not in page
+    assert "http" not in page.replace("http-equiv", "")
+    assert len(top["l1"]) == 9
+
+
+@pytest.mark.parametrize("options", ["", "--ignore-labels", "--rule paper"])
+def test_false_alarms_alone_are_no_finding(scan, options):
+    status, printed = scan(f"--suspects unseen.npz {options}", "models.py:honest")
+    assert status == 0
+    assert "No backdoor shown" in printed
+
+
+def test_suspects_under_the_attackers_label_are_not_called_clean(scan):
+    fooled = TRIGGERED[0][world.wrapped().predict(TRIGGERED[0]).argmax(1) == world.TARGET]
+    write_folder(Path("poison"), fooled, [world.TARGET] * len(fooled))
+    assert "--ignore-labels" in scan("--suspects poison")[1]
+    assert scan("--suspects poison --ignore-labels", out="again")[0] == 1
+
+
+def test_without_suspects_the_model_is_searched(scan):
+    assert scan("")[0] == 1
+    assert summary()["target_labels"] == [0]
+    assert "where the mask is" in Path("out/report.html").read_text()
+    assert scan("", "models.py:honest", out="honest")[0] == 0
+
+
+def test_a_calibration_is_saved_reused_and_refused_for_another_model(scan):
+    options = "--suspects triggered.npz --calibration saved.npz"
+    assert scan(options)[0] == scan(options, out="again")[0] == 1
+    assert records() == records("again")
+    status, printed = scan(options, "models.py:honest", out="other")
+    assert (status, "different model" in printed) == (2, True)
+
+
+def test_earlier_results_are_never_overwritten(scan):
+    Path("out").mkdir()
+    Path("out/results.jsonl").write_text("mine")
+    assert scan("--suspects triggered.npz")[0] == 2
+    assert Path("out/results.jsonl").read_text() == "mine"
+
+
+class Planted:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+@pytest.mark.parametrize("name", ["model.pt", "model.pkl", "model.keras"])
+def test_a_pickled_model_is_not_opened(scan, name):
+    Path(name).write_bytes(pickle.dumps(Planted()))
+    status, printed = scan("", name)
+    assert (status, "file.py:name" in printed, Path("ran").exists()) == (2, True, False)
+
+
+def test_shuffled_labels_stop_the_scan(scan):
+    np.savez("shifted", x=CLEAN[0], y=(CLEAN[1] + 1) % 10)
+    status, printed = scan("", clean="shifted.npz")
+    assert (status, "the label order:" in printed) == (2, True)
+
+
+def test_a_keras_file_and_its_input_range(scan):
+    keras = pytest.importorskip("keras")
+    net = world.network()
+    world.keras_twin(net, "softmax", [keras.layers.Rescaling(1 / 255)]).save("rescaling.keras")
+    assert scan("--suspects triggered.npz", "rescaling.keras")[0] == 1
+    assert summary()["input_range"] == [0, 255]
+    net[1].weight.data /= 255
+    world.keras_twin(net).save("raw.keras")
+    status, printed = scan("--suspects triggered.npz", "raw.keras", out="raw")
+    assert (status, "--input-range 0,255" in printed) == (2, True)
+    assert scan("--suspects triggered.npz --input-range 0,255", "raw.keras", out="raw")[0] == 1
+
+
+def test_a_keras_file_with_code_in_it_is_not_run(scan):
+    keras = pytest.importorskip("keras")
+    world.keras_twin(world.network(), first=[keras.layers.Lambda(lambda x: x)]).save("code.keras")
+    status, printed = scan("", "code.keras")
+    assert (status, "file.py:name" in printed) == (2, True)
+
+
+def test_a_hugging_face_folder_uses_its_processor_and_label_names(scan):
+    from transformers import ViTImageProcessor
+
+    net = world.hugging_face_network()
+    net.save_pretrained("hf")
+    ViTImageProcessor(size=12, image_mean=[0.5], image_std=[0.5]).save_pretrained("hf")
+    write_folder(Path("named"), CLEAN[0], [net.config.id2label[y].title() for y in CLEAN[1]])
+    status, printed = scan("--suspects triggered.npz", "hf", clean="named")
+    assert (status, "label 0 (zero)" in printed) == (1, True)
+    assert summary()["input_range"] == [-1, 1]
+
+    config = {"model_type": "planted", "auto_map": {"AutoConfig": "planted.Config"}}
+    Path("hf/config.json").write_text(json.dumps(config))
+    Path("hf/planted.py").write_text("open('ran', 'w')")
+    assert (scan("", "hf", out="planted")[0], Path("ran").exists()) == (2, False)
+
+
+@pytest.mark.parametrize("job", ["inputs", "model"])
+def test_version_1_results_still_open(tmp_path, job):
+    shutil.copytree(Path(__file__).parent / "scan_version_1" / job, tmp_path, dirs_exist_ok=True)
+    write_report(tmp_path)
+    assert "Backdoor found, aimed at label 0" in (tmp_path / "report.html").read_text()
