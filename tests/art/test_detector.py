@@ -119,6 +119,7 @@ class Spoiled(nn.Module):
         (lambda z: z * torch.nan, "NaN"),
         (lambda z: z[:, :7], "nb_classes"),
         (lambda z: z.detach(), "no gradients"),
+        (lambda z: z @ z, "raised RuntimeError"),
         (lambda z: z.round(), "no gradients"),
         (lambda z: z.roll(1, 1), "label order: "),
         (lambda z: z * 0, "input range"),
@@ -127,6 +128,13 @@ class Spoiled(nn.Module):
 def test_a_broken_model_names_its_cause(spoil, cause):
     with pytest.raises(InputError, match=cause):
         GroundTruthLabelDetector(world.wrapped(Spoiled(spoil)), clean=CLEAN).inspect(*TRIGGERED)
+
+
+def test_a_model_that_detaches_its_input_names_the_cause():
+    net = world.network()
+    net[1].register_forward_pre_hook(lambda _, inputs: inputs[0].detach())
+    with pytest.raises(InputError, match="no gradients"):
+        GroundTruthLabelDetector(world.wrapped(net), clean=CLEAN)
 
 
 def test_an_estimator_without_gradients_is_refused():
@@ -181,6 +189,14 @@ def test_the_filter_finds_an_overlay():
     x, y, rows = world.poisoned(blended_trigger(0.2))
     _, is_clean = GroundTruthLabelDetector(world.wrapped(world.trained(x, y)), x, y).detect_poison()
     assert np.array_equal(np.flatnonzero(np.array(is_clean) == 0), rows)
+
+
+def test_a_mark_that_defines_a_class_is_not_poison():
+    x, y = world.TRAIN[0].copy(), world.TRAIN[1].copy()
+    y[:70], y[70:] = 0, y[70:].clip(1)
+    x[:70] = world.TRIGGER(x[:70])
+    report, _ = GroundTruthLabelDetector(world.wrapped(world.trained(x, y)), x, y).detect_poison()
+    assert report["poisoned"] == 0
 
 
 def test_the_filter_leaves_a_clean_set_whole_even_with_duplicates():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mihakk.art import NeuralCleanseScanner
+from mihakk.art import NeuralCleanseScanner, square_trigger
 from mihakk.errors import InputError
 from tests.backdoor import world
 from tests.backdoor.world import CLEAN, UNSEEN
@@ -25,9 +25,10 @@ def test_a_clean_model_is_not_accused(seed):
 
 
 def test_a_backdoor_for_one_source_class_is_found():
-    x, y, _ = world.poisoned(source=7)
-    cover = np.flatnonzero((y != 7) & (y != world.TARGET))[:120]  # stamped, with labels kept
-    x[cover] = world.TRIGGER(x[cover])
+    pixel = square_trigger(1)
+    x, y, _ = world.poisoned(pixel, source=7)
+    cover = np.flatnonzero((y != 7) & (y != world.TARGET))[:30]  # stamped, with labels kept
+    x[cover] = pixel(x[cover])
     result = NeuralCleanseScanner(world.wrapped(world.trained(x, y))).scan(*CLEAN)
     assert [(each.source, each.target) for each in result.triggers] == [(7, world.TARGET)]
 

@@ -47,7 +47,15 @@ def model_around(
     classes = int(classifier.nb_classes)
 
     def function(x: Tensor) -> Tensor:
-        output = network(prepare(x))
+        try:
+            output = network(prepare(x))
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"The model raised {type(error).__name__} on {len(x)} images of shape "
+                f"{pixels.input_shape}: {error}"
+            ) from error
         if classes == 2 and output.shape in ((len(x),), (len(x), 1)):
             output = torch.nn.functional.pad(output.view(-1, 1), (1, 0))
         if output.shape != (len(x), classes):

@@ -157,7 +157,8 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
         elif self._clean is not None:
             x, y = self._clean
             pixels = pixels_of(self.classifier, x)
-            images = pixels.checked(x, "the clean images")
+            # A copy, since calibration is lazy and callers stamp triggers on arrays in place.
+            images = ImageArray(pixels.checked(x, "the clean images").array.copy(), pixels)
             labels = checked_labels(y, len(images), self.classifier.nb_classes, "the clean set")
             model = model_of(self.classifier, pixels, self.verbose)
             self._calibrated = Calibration.start(model, images, labels), pixels

@@ -64,9 +64,12 @@ class Model:
         size = self.batch_size
         for part, wanted in zip(x.detach().split(size), labels.split(size), strict=True):
             output = self.function(part.requires_grad_())
-            if not output.requires_grad:
+            total, gradient = margin(output, wanted).sum(), None
+            if total.requires_grad:
+                (gradient,) = torch.autograd.grad(total, part, allow_unused=True)
+            if gradient is None:
                 raise InputError("The model gives no gradients: its output is cut from its input.")
-            gradients += torch.autograd.grad(margin(output, wanted).sum(), part)
+            gradients.append(gradient)
             logits.append(output.detach())
         return _finite(torch.cat(logits)), _finite(torch.cat(gradients), "gradient")
 

@@ -65,7 +65,18 @@ def stamps_from_scan(model: Model, pool: Tensor, target: int, found: Reversed) -
         for each in (found, fuller)
         for mask, pattern in zip(each.masks, each.patterns, strict=True)
         for strength in (1, 2)
-    ]
+    ] + [_faint(model, pool, target, limit) for limit in (0.03, 0.05, 0.08)]
+
+
+def _faint(model: Model, pool: Tensor, target: int, limit: float) -> Stamp:
+    """The best trigger that changes every pixel a little, of which a mask finds only specks."""
+    grain, direction = torch.zeros(model.shape), torch.zeros(model.shape)
+    for step in range(30):
+        x = pool[(torch.arange(8) + 8 * step) % len(pool)]
+        gradient = model.gradient((x + grain).clamp(0, 1), torch.full((8,), target))[1]
+        direction.lerp_(gradient.mean(0), 0.3)
+        grain = (grain + limit / 4 * direction.sign()).clamp(-limit, limit)
+    return Stamp(grain, torch.zeros(1), grain)
 
 
 def _pasting(pattern: Tensor, mask: Tensor) -> Stamp:
@@ -91,7 +102,7 @@ def unlearn(
     random = torch.Generator().manual_seed(0)
     parts = torch.arange(len(images)).split(original.batch_size)
     answers = torch.cat([original.logits(images[rows]) for rows in parts])
-    fooling = _fooling_pairs(original, images, answers.argmax(1), stamps, random)
+    fooling = _fooling(original, images, answers.argmax(1), stamps, random)
     # A step in proportion to each tensor's own scale suits any architecture.
     groups = [{"params": [p], "lr": 0.005 * max(_scale(p), 1e-3)} for p in parameters]
     optimiser = torch.optim.Adam(groups)
@@ -99,12 +110,16 @@ def unlearn(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, steps, pct_start=0.1)
     for _ in original.batches(torch.arange(steps), "Unlearning", original.batch_size):
         clean = torch.randint(len(images), (_BATCH,), generator=random)
-        which, rows = fooling[torch.randint(len(fooling), (_BATCH // 2,), generator=random)].T
+        which, rows, wrong = fooling[
+            torch.randint(len(fooling), (_BATCH // 2,), generator=random)
+        ].T
         stamped = [stamps[stamp](x[None]) for stamp, x in zip(which, images[rows], strict=True)]
         # Blends of clean images stand in for the many that a small set lacks.
         blends = images[clean[: _BATCH // 2]].lerp(images[clean[_BATCH // 2 :]], 0.3)
         x = torch.cat([images[clean], *stamped, blends])
-        wanted = torch.cat([answers[clean], answers[rows], original.logits(blends)])
+        # Overshoot a little, since the real trigger is stronger than our guess at it.
+        cured = answers[rows] - 2.5 * functional.one_hot(wrong, original.classes)
+        wanted = torch.cat([answers[clean], cured, original.logits(blends)])
         optimiser.zero_grad()
         for part, goal in zip(
             *(each.split(student.batch_size) for each in (x, wanted)), strict=True
@@ -125,20 +140,20 @@ def _scale(parameter: Tensor) -> float:
     return float((sizes.square().mean().sqrt() * sizes.max()).sqrt())
 
 
-def _fooling_pairs(
+def _fooling(
     model: Model, images: Images, answers: Tensor, stamps: list[Stamp], random: torch.Generator
 ) -> Tensor:
-    """(stamp, row) pairs that change the model's answer, so a source-specific trigger is seen."""
-    pairs = []
+    """(stamp, row, wrong answer) where a stamp works, so a source-specific trigger is seen."""
+    cases = []
     for (index,) in model.batches(torch.arange(len(stamps)), "Trying triggers", model.batch_size):
         rows = torch.randperm(len(images), generator=random)[:_TRIALS]
         stamp, x = stamps[index], images[rows]
-        fooled = model.logits(stamp(x)).argmax(1) != answers[rows]
+        given = model.logits(stamp(x)).argmax(1)
         # A mask that hides the object changes the answer with any pattern, and would teach noise.
         survives = model.logits(x.lerp(x.roll(1, 0), stamp.mask)).argmax(1) == answers[rows]
-        rows = rows[fooled & survives & (survives.float().mean() > 0.6)]
-        pairs.append(torch.stack([index.expand(len(rows)), rows], 1))
-    found = torch.cat(pairs)
+        fooled = (given != answers[rows]) & survives & (survives.float().mean() > 0.6)
+        cases.append(torch.stack([index.expand(len(rows)), rows, given], 1)[fooled])
+    found = torch.cat(cases)
     if not len(found):
         raise InputError(
             "No trigger taken from these findings changes the model's answer on the clean images, "

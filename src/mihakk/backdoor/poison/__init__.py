@@ -42,6 +42,8 @@ def find_poison(model: Model, hosts: Hosts, images: Images, labels: Tensor) -> l
             *shared_overlays(model, sample, others, int(label)),
         ]
         for mark in marks:
+            if mark.is_on(sample).float().mean() > 0.99:
+                continue  # what every row of a label bears is the class itself
             marked = torch.cat([mark.is_on(images[part]) for part in rows.split(model.batch_size)])
             if marked.sum() >= FEWEST_ROWS:
                 found.append(Poison(int(label), mark, rows[marked].sort().values))

@@ -67,7 +67,10 @@ def _search(
     between = ((strength - low) / (high - low) - 0.5).abs() < 0.15
     if between.sum() > 0.1 * marked.sum() or (usual > (high + low) / 2).float().mean() > 0.02:
         return None
-    overlay = Overlay(decode(steady * shift), template, float(high + low) / 2)
+    pattern = decode(steady * shift)
+    if encode is not to_spectrum and shift.abs().max() < 0.25:
+        pattern = shift  # too faint to be a class, so it goes on over the object too
+    overlay = Overlay(pattern, template, float(high + low) / 2)
     comes = share_answered(model, overlay.put_on(others[:64]), label) >= 0.5
     goes = share_answered(model, (sample[marked][:64] - overlay.pattern).clamp(0, 1), label) <= 0.5
     return overlay if comes and goes else None

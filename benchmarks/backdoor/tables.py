@@ -1,0 +1,180 @@
+"""Fill docs/backdoor-figures.md from the result files."""
+
+import runpy
+from statistics import mean
+
+from benchmarks.backdoor.detection import OPEN
+from benchmarks.common import ROOT, fill_block, load_result, markdown_table, provenance
+from mihakk.rates import percent, rate
+
+BASELINES = ("paper", "margin", "STRIP", "SCALE-UP")
+
+
+def whole(share):
+    return f"{share['value']:.1%}".replace(".0%", "%") if share["total"] else ""
+
+
+def pooled(shares):
+    return rate(sum(each["count"] for each in shares), sum(each["total"] for each in shares))
+
+
+def counted(share):
+    return f"{percent(share)} of {share['total']}"
+
+
+def detection(result):
+    cases = {name: case for name, case in result["cases"].items() if "detected" in case}
+    rows = [
+        [
+            name,
+            f"{case['accuracy']['value']:.0%} / {case['attack_success']:.0%}",
+            percent(found["ours"]),
+            *(whole(found[baseline]) for baseline in BASELINES),
+            percent(found["no labels"]),
+        ]
+        for name, case in cases.items()
+        for found in [case["detected"]]
+    ]
+    main = [case["detected"] for name, case in cases.items() if name.split("/")[1] not in OPEN]
+    every = [case["detected"] for case in cases.values()]
+    for title, group in (("open problems aside", main), ("all cases", every)):
+        names = ("ours", *BASELINES, "no labels")
+        missed = [f"**{1 - mean(each[name]['value'] for each in group):.1%}**" for name in names]
+        rows.append([f"**Mean missed, {title}**", "", *missed])
+    header = ["Case", "Accuracy / attack success", "Default", "Paper's rule", "Margin"]
+    table = markdown_table([*header, "STRIP", "SCALE-UP", "Default, no labels"], rows)
+    losses = [
+        f"{name} ({best})"
+        for name, case in cases.items()
+        for best in [max(BASELINES[1:], key=lambda b, case=case: case["detected"][b]["value"])]
+        if case["detected"][best]["value"] > case["detected"]["ours"]["value"]
+    ]
+    return f"{table}\n\nA baseline at 5% does better on: {', '.join(losses) or 'no case'}."
+
+
+def false_alarms(result):
+    rows = []
+    for data, small in result["small_clean_sets"].items():
+        alarms = [c["false_alarms"] for name, c in result["cases"].items() if name.startswith(data)]
+        ours, paper, blind = (
+            pooled([a[k] for a in alarms]) for k in ("ours", "paper", "no labels")
+        )
+        rows.append([data, *map(counted, (ours, small, paper, blind))])
+    header = ["Data", "Default", "Default, 300 clean images", "Paper's rule", "No labels"]
+    return markdown_table(header, rows)
+
+
+def filtering(result):
+    rows = [
+        [case]
+        + [
+            f"{whole(each['found']) or 'none'} / {each['clean_dropped']['value']:.2%} / "
+            f"{each['seconds']:.0f} s"
+            for each in filters.values()
+        ]
+        for case, filters in result["cases"].items()
+    ]
+    names = list(next(iter(result["cases"].values())))
+    return markdown_table(["Case", "`detect_poison`", *(f"`{name}`" for name in names[1:])], rows)
+
+
+def scanning(result):
+    def tally(method):
+        named = sum(set(row["targets"]) <= set(row[method]) for row in result["backdoored"])
+        accused = sum(bool(row[method]) for row in result["clean"])
+        return [f"{named} of {len(result['backdoored'])}", f"{accused} of {len(result['clean'])}"]
+
+    totals = [["`suspect_labels`", *tally("ours")], ["Published index > 2", *tally("published")]]
+    rows = [
+        [
+            row["case"],
+            *(" ".join(map(str, row[k])) or "none" for k in ("targets", "ours", "published")),
+            row["seconds"],
+        ]
+        for row in result["backdoored"] + result["harder"]
+    ]
+    return "\n\n".join(
+        [
+            markdown_table(["Rule", "Targets named", "Clean models accused"], totals),
+            "The first ten models below are those counted. The rest are harder cases.",
+            markdown_table(["Case", "Targets", "Named", "Published index", "Seconds"], rows),
+        ]
+    )
+
+
+def removal(result):
+    repairs = [[case, *map(percent, each.values())] for case, each in result["repair"].items()]
+    methods = ("before", "from 10 images", "from a scan", "fine-tuning")
+    unlearning = [
+        [case]
+        + [
+            f"{whole(each[m]['attack_success'])} / {whole(each[m]['accuracy'])}"
+            if m in each
+            else ""
+            for m in methods
+        ]
+        for case, each in result["unlearning"].items()
+    ]
+    return "\n\n".join(
+        [
+            markdown_table(["`repair`", "True label back", "Clean images still right"], repairs),
+            markdown_table(
+                ["Attack success / accuracy", *map(str.capitalize, methods)], unlearning
+            ),
+        ]
+    )
+
+
+def speed(result):
+    race, both = result["elastic_net"], result["frameworks"]
+    seconds = race["seconds"]
+    rows = [
+        [
+            name,
+            f"{spent / race['images']:.3f}",
+            f"{seconds['ElasticNet'] / spent:.0f}x",
+            f"{race['median_l1'][name]:.1f}" if name in race["reached"] else "",
+            whole(race["reached"][name]) if name in race["reached"] else "",
+        ]
+        for name, spent in seconds.items()
+    ]
+    growth = [[g["images"], f"{g['seconds']:.1f}", g["peak_megabytes"]] for g in result["growth"]]
+    return "\n\n".join(
+        [
+            markdown_table(["", "Seconds an image", "Speed", "Median L1", "Labels reached"], rows),
+            markdown_table(["Images inspected", "Seconds", "Peak MB, images included"], growth),
+            f"Calibration takes {result['calibration_seconds']:.1f} s. With the same weights, "
+            f"PyTorch and TensorFlow agree on {counted(both['same_verdict'])} misclassified "
+            "images, in {PyTorch:.1f} and {TensorFlow:.1f} s.".format(**both["seconds"]),
+        ]
+    )
+
+
+def large_model(result):
+    return (
+        f"On ResNet-50 at 224x224 with 1,000 classes, a verdict takes "
+        f"{result['seconds_a_verdict']:.0f} s (four images), and each reference as long again. "
+        f"Memory peaks at {result['peak_megabytes']:,} MB."
+    )
+
+
+def paper(result):
+    return runpy.run_path(str(ROOT / "recipes/trigger_sizes.py"))["markdown"](result["models"])
+
+
+BLOCKS = {
+    detection: "detection",
+    false_alarms: "detection",
+    filtering: "filtering",
+    scanning: "scanning",
+    removal: "removal",
+    speed: "speed",
+    large_model: "large_model",
+    paper: "paper",
+}
+
+if __name__ == "__main__":
+    for block, name in BLOCKS.items():
+        result = load_result(f"backdoor_{name}")
+        page = "docs/backdoor-paper.md" if block is paper else "docs/backdoor-figures.md"
+        fill_block(page, block.__name__, f"{block(result)}\n\n{provenance(result)}")

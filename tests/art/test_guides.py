@@ -1,0 +1,53 @@
+"""The examples in the backdoor guides run as they are written."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from mihakk.cli import main
+from tests.backdoor import world
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+
+
+def blocks(page):
+    return re.findall(r"```(python|console)\n(.*?)```", (DOCS / page).read_text("utf-8"), re.S)
+
+
+def test_from_planting_to_removal(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x = np.pad(np.kron(world.X[:, 0], np.ones((2, 2))), ((0, 0), (2, 2), (2, 2))) * 255
+    x, y = x.astype(np.uint8), world.Y
+    rows = np.random.default_rng(0).integers(800, size=16_000)
+    np.savez("mnist.npz", x_train=x[rows], y_train=y[rows], x_test=x[800:], y_test=y[800:])
+    torch.manual_seed(0)
+    names = {}
+    for _, source in blocks("backdoor.md") + blocks("backdoor-removal.md"):
+        exec(source, names)
+    assert names["findings"].flagged.mean() > 0.8
+    assert np.array_equal(np.flatnonzero(np.array(names["is_clean"]) == 0), names["rows"])
+    assert (names["fixed"].predict(names["triggered"]).argmax(1) == 0).mean() < 0.1
+
+
+def test_the_commands(tmp_path, monkeypatch):
+    pytest.importorskip("keras")
+    monkeypatch.chdir(tmp_path)
+    world.keras_twin(world.network(), "softmax").save("model.keras")
+    np.savez("clean.npz", x=world.CLEAN[0], y=world.CLEAN[1])
+    Path("uploads").mkdir()
+    for row, image in enumerate(world.TRIGGERED[0][:5, 0]):
+        Image.fromarray((image * 255).astype(np.uint8)).save(f"uploads/{row}.png")
+    for language, source in blocks("scan.md"):
+        if language == "python":
+            Path("mine.py").write_text(source)
+        for command in re.findall(r"^\$ (.*)", source, re.M):
+            monkeypatch.setattr(sys, "argv", shlex.split(command))
+            with pytest.raises(SystemExit) as stop:
+                main()
+            assert stop.value.code == 1, command
