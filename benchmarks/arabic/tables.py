@@ -75,9 +75,9 @@ def speed():
         f"{markdown_table(header, rows)}\n\n"
         f"At full precision the engine scores {tokens[0]:,.0f} tokens a second under `ar-attack5` "
         f"and {tokens[1]:,.0f} under `ar-spelling`, padding not counted. The plain model manages "
-        f"{bare:,.0f} at the best of seven batch shapes. LABR's longest review, {longest['words']:,} "
-        f"words, takes `ar-attack5` {longest['queries']} queries and {longest['seconds']:.0f} s in "
-        f"bf16.\n\n{provenance(result)}"
+        f"{bare:,.0f} at the best of seven batch shapes. LABR's longest review, "
+        f"{longest['words']:,} words, takes `ar-attack5` {longest['queries']} queries and "
+        f"{longest['seconds']:.0f} s in bf16.\n\n{provenance(result)}"
     )
 
 

@@ -9,12 +9,13 @@ import click
 
 from mihakk.cli.attack import attack
 from mihakk.cli.demo import demo
+from mihakk.cli.scan import scan
 from mihakk.cli.terminal import ERROR, INTERRUPTED, say
 from mihakk.errors import InputError
 
 
 @click.group(
-    commands=[attack, demo],
+    commands=[attack, demo, scan],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="mihakk")
