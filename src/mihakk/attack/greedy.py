@@ -19,7 +19,7 @@ from mihakk.attack.search import (
 from mihakk.errors import InputError
 
 _ROUND = 6
-_QUERIES_BEFORE_THRIFT = 30
+_QUERIES_BEFORE_THRIFT = 45
 _WORDS_RECHECKED = 8
 _QUERIES_AN_EDIT = 300
 _BLIND_QUERIES = 200

@@ -27,7 +27,7 @@ _MOST_DEGREES_OF_FREEDOM = 4.0
 _INSERTION_STRENGTH = 0.7
 # What a gain measured before the latest edit still counts for, and how far off it may be.
 _STALE_WEIGHT = 0.5
-_STALE_SPREAD = 0.4
+_MOST_STALE_SPREAD = 0.4
 
 
 class Prospects:
@@ -51,7 +51,7 @@ class Prospects:
         self._tie_breaker = np.array([1 + 0.01 * rng.random() for _ in self.edits])
         self.gain = np.zeros(len(self.edits))
         self.weight = np.zeros(len(self.edits))
-        self._before_and_after = np.ones(2)
+        self._redone = np.empty((2, 0))  # gains before and after the latest edit
 
     @property
     def is_fresh(self) -> NDArray[np.bool_]:
@@ -65,16 +65,14 @@ class Prospects:
         # Rounded, so that the batch a query fell into cannot change the search's course.
         gains = gains.round(4)
         is_repeat = self.weight[tried] > 0
-        self._before_and_after += (
-            abs(self.gain[tried][is_repeat]).sum(),
-            abs(gains[is_repeat]).sum(),
-        )
+        redone = np.stack([self.gain[tried][is_repeat], gains[is_repeat]])
+        self._redone = np.hstack([self._redone, redone])
         self.gain[tried], self.weight[tried] = gains, 1
 
     def text_changed(self) -> None:
         self.gain = self._current_gain()
         self.weight *= _STALE_WEIGHT
-        self._before_and_after = np.full(2, 1e-3)
+        self._redone = np.empty((2, 0))
 
     def best_of_each_word(self, among: Indices) -> Indices:
         """The best known edit of each word, or else a disruptive one. Best word first."""
@@ -100,7 +98,7 @@ class Prospects:
         )
         is_known = self.weight[among] > 0
         mean = np.where(is_known, gain[among], mean * strength[among])
-        spread = np.where(is_known, _STALE_SPREAD * (spread + abs(mean)), spread * strength[among])
+        spread = np.where(is_known, self._stale_spread() * (spread + abs(mean)), spread * strength[among])
         trials = np.bincount(self.word, weight)[self.word[among]]
         freedom = np.minimum(_PRIOR_TRIALS + 1 + trials / 2, _MOST_DEGREES_OF_FREEDOM)
         spread *= self._tie_breaker[among]
@@ -108,8 +106,17 @@ class Prospects:
 
     def _current_gain(self) -> Floats:
         """Gains grow as the text nears the boundary, so stale ones are scaled like those redone."""
-        before, after = self._before_and_after
-        return np.where(self.is_fresh, self.gain, self.gain * np.clip(after / before, 0.25, 4))
+        return np.where(self.is_fresh, self.gain, self.gain * self._growth())
+
+    def _growth(self) -> float:
+        before, after = abs(self._redone).sum(axis=1) + 1e-3
+        return float(np.clip(after / before, 0.25, 4))
+
+    def _stale_spread(self) -> float:
+        """Small for a model whose edits just add up, as the gains redone will have shown."""
+        before, after = self._redone
+        error = (abs(after - self._growth() * before).sum() + 1e-3) / (abs(after).sum() + 1e-3)
+        return float(min(0.05 + 2 * error, _MOST_STALE_SPREAD))
 
     def _strength(self, gain: Floats, typical: float) -> Floats:
         """How much each edit's kind moves this model, where 1 is as much as the others."""
