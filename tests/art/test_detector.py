@@ -42,6 +42,11 @@ def test_without_labels_the_rate_is_of_all_clean_inputs(detector):
     assert 0.01 < detector.inspect(UNSEEN[0]).flagged.mean() < 0.09
 
 
+def test_the_rate_holds_when_every_clean_image_is_also_a_host():
+    few = GroundTruthLabelDetector(world.wrapped(), clean=(CLEAN[0][:45], CLEAN[1][:45]))
+    assert few.inspect(UNSEEN[0][:200]).flagged.mean() < 0.15
+
+
 def test_the_l1_table_is_solved_only_when_asked_for():
     net, calls = world.network(), []
     net[1].register_forward_hook(lambda *_: calls.append(1))

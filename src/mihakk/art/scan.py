@@ -105,7 +105,7 @@ def _search_model(
 ) -> tuple[Record, list[Record]]:
     result = NeuralCleanseScanner(loaded.classifier, verbose=verbose).scan(x, y, labels)
     records = []
-    ordinary = [trigger for trigger in result.candidates if not trigger.suspect]
+    ordinary = [each for each in result.candidates if each.target not in result.suspect_labels]
     shown = (result.triggers + ordinary[:3])[:_MOST_TRIGGERS_SHOWN]
     for trigger in result.candidates:
         record: Record = {

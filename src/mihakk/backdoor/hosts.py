@@ -54,7 +54,8 @@ class Hosts:
     def usual_range(self) -> tuple[Tensor, Tensor]:
         """Each pixel's darkest and lightest value, leaving out the extreme 2% of images."""
         ordered = self.images[:256].float().sort(0).values
-        trimmed = len(ordered) // 50
+        # Hosts are references too. Untrimmed, they would never stray out, as new images do.
+        trimmed = min(max(2, len(ordered) // 50), (len(ordered) - 1) // 2)
         return ordered[trimmed], ordered[-1 - trimmed]
 
     def pick(self, source: int, target: int, avoid: int = -1) -> Tensor:

@@ -104,9 +104,8 @@ def unlearn(
     answers = torch.cat([original.logits(images[rows]) for rows in parts])
     fooling = _fooling(original, images, answers.argmax(1), stamps, random)
     # A step in proportion to each tensor's own scale suits any architecture.
-    groups = [{"params": [p], "lr": 0.005 * max(_scale(p), 1e-3)} for p in parameters]
-    optimiser = torch.optim.Adam(groups)
-    rates = [group["lr"] for group in groups]
+    rates = [0.005 * max(_scale(parameter), 1e-3) for parameter in parameters]
+    optimiser = torch.optim.Adam([{"params": [parameter]} for parameter in parameters])
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, steps, pct_start=0.1)
     for _ in original.batches(torch.arange(steps), "Unlearning", original.batch_size):
         clean = torch.randint(len(images), (_BATCH,), generator=random)

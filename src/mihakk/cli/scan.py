@@ -27,7 +27,10 @@ def _range(context: Any, option: Any, text: str | None) -> tuple[float, float] |
 def _labels(context: Any, option: Any, text: str | None) -> list[int] | None:
     if text is None:
         return None
-    return [click.INT.convert(part, option, context) for part in text.split(",")]
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise click.BadParameter("give class numbers, such as 0,3.") from None
 
 
 @click.command()

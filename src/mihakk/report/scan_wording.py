@@ -21,7 +21,7 @@ def on_input(record: Record, reason: str | None, names: dict[int, str]) -> str:
     peers = "honest mistakes" if labelled else "clean inputs"
     if not record["flagged"]:
         return f"{answer}. It does not stand out from {peers}."
-    share = f"At most {record['p_value']:.1%} of {peers} look as suspicious"
+    share = f"About {record['p_value']:.1%} of {peers} look as suspicious"
     return f"{answer}. This looks like a trigger: {reason}. {share}."
 
 

@@ -15,6 +15,7 @@ from mihakk.backdoor.poison.mark import FEWEST_ROWS, Mark
 from mihakk.backdoor.poison.overlays import shared_overlays
 from mihakk.backdoor.poison.patches import shared_patches
 
+SUSPECTS = 2000  # rows, over all labels, that are tested for a patch
 _MOST_SAMPLED_VALUES = 2**25
 
 
@@ -27,7 +28,7 @@ class Poison:
 
 def find_poison(model: Model, hosts: Hosts, images: Images, labels: Tensor) -> list[Poison]:
     present = labels.unique().tolist()
-    suspects_per_label = min(200, max(FEWEST_ROWS, 2000 // len(present)))
+    suspects_per_label = min(200, max(FEWEST_ROWS, SUSPECTS // len(present)))
     most_sampled = min(6000, _MOST_SAMPLED_VALUES // torch.Size(model.shape).numel())
     order = shuffled(len(labels))
     found = []
