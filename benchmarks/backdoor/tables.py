@@ -4,7 +4,7 @@ import runpy
 from statistics import mean
 
 from benchmarks.backdoor.detection import OPEN
-from benchmarks.common import ROOT, fill_block, load_result, markdown_table, provenance
+from benchmarks.common import RESULTS, ROOT, fill_block, load_result, markdown_table, provenance
 from mihakk.rates import percent, rate
 
 BASELINES = ("paper", "margin", "STRIP", "SCALE-UP")
@@ -175,6 +175,9 @@ BLOCKS = {
 
 if __name__ == "__main__":
     for block, name in BLOCKS.items():
+        if not (RESULTS / f"backdoor_{name}.json").exists():
+            print(f"Skipped: run python -m benchmarks.backdoor.{name} first.")
+            continue
         result = load_result(f"backdoor_{name}")
         page = "docs/backdoor-paper.md" if block is paper else "docs/backdoor-figures.md"
         fill_block(page, block.__name__, f"{block(result)}\n\n{provenance(result)}")
