@@ -36,10 +36,18 @@ def strength(name):
             rows.append(
                 [title, texts, *cells, f"{cases[-1]['mean_queries']:.0f}" if has_queries else ""]
             )
+    losses = [
+        f"`{rival}` at {budget}"
+        for rival, count in [("deepwordbug", "flipped"), ("pruthi", "flipped_of_first_100")]
+        for budget in BUDGETS
+        if result["cases"][f"{rival}@{budget}"][count]
+        > result["cases"][f"ar-spelling@{budget}"][count]
+    ]
+    note = f"`ar-spelling` flips fewer than {', '.join(losses)}. " if losses else ""
     header = ["Attack", "Texts", "1 edit", "2 edits", "5 edits", "Queries at 5"]
     return (
         f"### {SETTINGS[name].title} ({result['accuracy']:.0%} accurate)\n\n"
-        f"{markdown_table(header, rows)}\n\n{provenance(result)}"
+        f"{markdown_table(header, rows)}\n\n{note}{provenance(result)}"
     )
 
 

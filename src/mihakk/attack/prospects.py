@@ -98,7 +98,9 @@ class Prospects:
         )
         is_known = self.weight[among] > 0
         mean = np.where(is_known, gain[among], mean * strength[among])
-        spread = np.where(is_known, self._stale_spread() * (spread + abs(mean)), spread * strength[among])
+        spread = np.where(
+            is_known, self._stale_spread() * (spread + abs(mean)), spread * strength[among]
+        )
         trials = np.bincount(self.word, weight)[self.word[among]]
         freedom = np.minimum(_PRIOR_TRIALS + 1 + trials / 2, _MOST_DEGREES_OF_FREEDOM)
         spread *= self._tie_breaker[among]
