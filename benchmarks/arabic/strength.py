@@ -1,12 +1,14 @@
 """How many correct answers each attack flips at 1, 2 and 5 edits.
 
 A killed run carries on: each finished case and each model answer is kept in the cache.
+Delete its *-strength.json files after a change to the edits or the search.
 """
 
 import argparse
 import json
 import math
 import sqlite3
+from statistics import fmean
 
 import numpy as np
 
@@ -80,7 +82,7 @@ def measure(name, most_exhaustive_edits):
             "flipped": sum(flips),
             "flipped_of_first_100": sum(flips[:SLOW_TEXTS]),
             "errors": sum(line["status"] == "error" for line in results.results),
-            "mean_queries": round(np.mean([line["queries"] for line in results.results]), 1),
+            "mean_queries": round(fmean(line["queries"] for line in results.results), 1),
         }
         record.write_text(json.dumps(done))
         print(name, key, done[key], flush=True)

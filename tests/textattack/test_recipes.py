@@ -125,3 +125,17 @@ def test_awkward_texts_and_their_logs(name, shared, tmp_path):
             assert len(edits) == min(5, len(arabic_words(text)))
         assert ("untested" in result.perturbed_result.attacked_text.attack_attrs) == (not edits)
     assert (tmp_path / "a.csv").read_text(encoding="utf-8").count('"Failed"') == len(texts)
+
+
+def test_adversarial_training_with_our_recipe(tiny_bert, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    wrapper = HuggingFaceModelWrapper(*load_classifier(str(tiny_bert)))
+    rows = list(zip(*sample_reviews("train"), strict=True))
+    data = Dataset(rows, input_columns=("text",))
+    arguments = textattack.TrainingArgs(
+        num_epochs=1, num_clean_epochs=0, num_train_adv_examples=50, output_dir="trained"
+    )
+    attack = build("ar-spelling", wrapper)
+    textattack.Trainer(wrapper, "classification", attack, data, data, arguments).train()
+    log = (tmp_path / "trained" / "attack-train-1.csv").read_text(encoding="utf-8")
+    assert log.count('"Successful"') == 50

@@ -1,0 +1,13 @@
+"""`python -m benchmarks` reruns every comparison and rewrites the tables in docs/."""
+
+import subprocess
+import sys
+
+STEPS = {
+    "arabic": "strength speed scale tables",
+    "backdoor": "detection scanning speed filtering large_model removal paper tables",
+}
+
+for half, names in STEPS.items():
+    for name in names.split():
+        subprocess.run([sys.executable, "-m", f"benchmarks.{half}.{name}"], check=True)
