@@ -36,14 +36,13 @@ def strength(name):
             rows.append(
                 [title, texts, *cells, f"{cases[-1]['mean_queries']:.0f}" if has_queries else ""]
             )
-    losses = [
-        f"`{rival}` at {budget}"
+    flips = result["cases"]
+    stronger = [
+        f"`{rival}`"
         for rival, count in [("deepwordbug", "flipped"), ("pruthi", "flipped_of_first_100")]
-        for budget in BUDGETS
-        if result["cases"][f"{rival}@{budget}"][count]
-        > result["cases"][f"ar-spelling@{budget}"][count]
+        if any(flips[f"{rival}@{k}"][count] > flips[f"ar-spelling@{k}"][count] for k in BUDGETS)
     ]
-    note = f"`ar-spelling` flips fewer than {', '.join(losses)}. " if losses else ""
+    note = f"`ar-spelling` loses to {' and '.join(stronger)}. " if stronger else ""
     header = ["Attack", "Texts", "1 edit", "2 edits", "5 edits", "Queries at 5"]
     return (
         f"### {SETTINGS[name].title} ({result['accuracy']:.0%} accurate)\n\n"

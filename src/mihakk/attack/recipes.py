@@ -45,6 +45,7 @@ RECIPES = {
         Recipe("ar-attack5", "auditory", PaperSearch(max_edits=5)),
         Recipe("ar-spelling", "spelling", GreedySearch()),
         Recipe("ar-visual", "visual", GreedySearch()),
-        Recipe("ar-max", "max", GreedySearch()),
+        # It has five times the edits to choose from.
+        Recipe("ar-max", "max", GreedySearch(effort=2.0)),
     ]
 }

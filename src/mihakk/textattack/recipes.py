@@ -1,5 +1,6 @@
 """The Arabic attacks as TextAttack recipes."""
 
+from dataclasses import asdict
 from typing import Any
 
 from textattack import Attack
@@ -23,8 +24,8 @@ class _PaperRecipe(AttackRecipe):
     @classmethod
     def build(cls, model_wrapper: Any, mode: Mode = "both", **settings: Any) -> Attack:
         """`mode` is `ArabicAuditorySwap`'s, and the other settings are `CSFSearch`'s."""
-        settings.setdefault("max_edits", RECIPES[cls.name].search.max_edits)
-        return _attack(model_wrapper, ArabicAuditorySwap(mode), CSFSearch(**settings))
+        search = CSFSearch(**asdict(RECIPES[cls.name].search) | settings)
+        return _attack(model_wrapper, ArabicAuditorySwap(mode), search)
 
 
 class _GreedyRecipe(AttackRecipe):
@@ -33,8 +34,9 @@ class _GreedyRecipe(AttackRecipe):
     @classmethod
     def build(cls, model_wrapper: Any, **settings: Any) -> Attack:
         """The settings are `AdaptiveGreedySearch`'s."""
-        swap = SWAP_OF[str(RECIPES[cls.name].edits)]()
-        return _attack(model_wrapper, swap, AdaptiveGreedySearch(**settings))
+        recipe = RECIPES[cls.name]
+        search = AdaptiveGreedySearch(**asdict(recipe.search) | settings)
+        return _attack(model_wrapper, SWAP_OF[str(recipe.edits)](), search)
 
 
 class ArAttack1(_PaperRecipe):
