@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,9 +24,6 @@ class Schedule:
     seed: int = 0
 
 
-BatchLoss = Callable[[list[int]], torch.Tensor]
-
-
 def batches_by_length(lengths: Sequence[int], size: int, rng: random.Random) -> list[list[int]]:
     """Row numbers in shuffled batches of like length, so that little is spent on padding."""
     order = sorted(range(len(lengths)), key=lambda row: lengths[row] * rng.uniform(0.9, 1.1))
@@ -43,8 +40,17 @@ def logits_of(model: Any, tokenizer: Any, texts: Sequence[str], window: int) -> 
     return logits.float()
 
 
-def optimise(model: Any, lengths: Sequence[int], loss_of: BatchLoss, schedule: Schedule) -> None:
-    """Train `model` in place. `loss_of` turns a batch of row numbers into its loss."""
+def fine_tune(
+    model: Any,
+    tokenizer: Any,
+    texts: Sequence[str],
+    labels: Sequence[int],
+    schedule: Schedule,
+    window: int = 512,
+) -> None:
+    """Train `model` in place."""
+    lengths = [len(text) for text in texts]
+    targets = torch.tensor(labels, device=model.device)
     rng = random.Random(schedule.seed)
     torch.manual_seed(schedule.seed)
     model.get_input_embeddings().requires_grad_(not schedule.freeze_embeddings)
@@ -65,7 +71,8 @@ def optimise(model: Any, lengths: Sequence[int], loss_of: BatchLoss, schedule: S
         for _ in range(schedule.epochs):
             for rows in batches_by_length(lengths, schedule.batch_size, rng):
                 with torch.autocast(model.device.type, torch.bfloat16, enabled=schedule.bf16):
-                    loss = loss_of(rows)
+                    logits = logits_of(model, tokenizer, [texts[row] for row in rows], window)
+                    loss = torch.nn.functional.cross_entropy(logits, targets[rows])
                 loss.backward()
                 torch.nn.utils.clip_grad_norm_(weights, 1.0)
                 optimiser.step()
@@ -73,20 +80,3 @@ def optimise(model: Any, lengths: Sequence[int], loss_of: BatchLoss, schedule: S
                 optimiser.zero_grad()
                 progress.update()
     model.eval()
-
-
-def fine_tune(
-    model: Any,
-    tokenizer: Any,
-    texts: Sequence[str],
-    labels: Sequence[int],
-    schedule: Schedule,
-    window: int = 512,
-) -> None:
-    targets = torch.tensor(labels, device=model.device)
-
-    def cross_entropy(rows: list[int]) -> torch.Tensor:
-        logits = logits_of(model, tokenizer, [texts[row] for row in rows], window)
-        return torch.nn.functional.cross_entropy(logits, targets[rows])
-
-    optimise(model, [len(text) for text in texts], cross_entropy, schedule)
