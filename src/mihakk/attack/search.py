@@ -14,9 +14,6 @@ from numpy.typing import NDArray
 from mihakk.arabic.edit import Edit
 from mihakk.arabic.words import Span
 
-# TextAttack's own default, so that both commands agree out of the box.
-DEFAULT_SEED = 765
-
 NOTHING_TO_EDIT = "the text has no word that this attack can edit"
 TOO_FEW_QUERIES = "the query budget ran out before the search was over"
 

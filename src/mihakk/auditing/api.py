@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
+from mihakk.attack.defaults import DEFAULT_RECIPES, DEFAULT_SEED
 from mihakk.attack.recipes import Recipe
 from mihakk.attack.results import Result
-from mihakk.attack.search import DEFAULT_SEED
 from mihakk.attack.victims import load_victim
 from mihakk.auditing.examples import Examples
 from mihakk.auditing.folder import FORMAT_VERSION, AuditFolder
-from mihakk.auditing.run import DEFAULT_RECIPES, Run, Settings
+from mihakk.auditing.run import Run, Settings
 from mihakk.auditing.summary import summarise
 from mihakk.errors import InputError
 from mihakk.report.attack import write_attack_report

@@ -4,17 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mihakk.attack.defaults import DEFAULT_RECIPES, DEFAULT_SEED
 from mihakk.attack.engine import Engine, Request
 from mihakk.attack.recipes import RECIPES, Recipe
 from mihakk.attack.results import Result
-from mihakk.attack.search import DEFAULT_SEED, QueryFailed
+from mihakk.attack.search import QueryFailed
 from mihakk.attack.tasks import MAX_TEXT_CHARACTERS, Attacker, RecipeAttacker, attack_example
 from mihakk.attack.victims import Victim
 from mihakk.auditing.examples import Examples
 from mihakk.data.labels import real_names
 from mihakk.errors import InputError
-
-DEFAULT_RECIPES = ("ar-attack5", "ar-spelling")
 
 
 @dataclass(frozen=True)

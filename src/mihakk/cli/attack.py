@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from mihakk.attack.defaults import DEFAULT_RECIPES, DEFAULT_SEED
 from mihakk.cli.terminal import ERROR, FINDING, say, say_table
 from mihakk.cli.text_options import POSITIVE, open_examples, text_options
 
@@ -22,7 +23,7 @@ from mihakk.cli.text_options import POSITIVE, open_examples, text_options
     "recipes",
     multiple=True,
     metavar="NAME",
-    default=["ar-attack5", "ar-spelling"],
+    default=DEFAULT_RECIPES,
     help="ar-attack1, ar-attack2, ar-attack5, ar-spelling, ar-visual, ar-max, or one of "
     "TextAttack's. Repeat it to compare.",
 )
@@ -48,7 +49,9 @@ from mihakk.cli.text_options import POSITIVE, open_examples, text_options
     help="bf16 searches a Hugging Face model faster. Verdicts are always at full precision.",
 )
 @click.option("--batch-size", type=POSITIVE, metavar="N", help="At most N texts a model call.")
-@click.option("--seed", type=int, default=765, metavar="S", help="Fixes the random choices.")
+@click.option(
+    "--seed", type=int, default=DEFAULT_SEED, metavar="S", help="Fixes the random choices."
+)
 def attack(
     model: str,
     recipes: tuple[str, ...],
