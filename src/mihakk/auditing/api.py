@@ -1,23 +1,22 @@
 """`mihakk.audit`, and what `mihakk attack` shares with it."""
 
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from tqdm import tqdm
 
 from mihakk.attack.defaults import DEFAULT_RECIPES, DEFAULT_SEED
 from mihakk.attack.recipes import Recipe
 from mihakk.attack.results import Result
 from mihakk.attack.victims import load_victim
-from mihakk.auditing.examples import Examples
+from mihakk.auditing.examples import check_counts, examples_of
 from mihakk.auditing.folder import FORMAT_VERSION, AuditFolder
 from mihakk.auditing.run import Run, Settings
 from mihakk.auditing.summary import summarise
-from mihakk.errors import InputError
+from mihakk.files import write_json
+from mihakk.progress import bar_settings
 from mihakk.report.attack import write_attack_report
 
 
@@ -55,17 +54,8 @@ def audit(
     pipeline, or any function from a list of texts to scores. With no `labels`, the model's own
     answers are attacked. With `out`, the result files are written there, and a rerun resumes.
     """
-    counts = {
-        "max_edits": max_edits,
-        "query_budget": query_budget,
-        "truncate_words": truncate_words,
-        "batch_size": batch_size,
-    }
-    for name, count in counts.items():
-        if count is not None and count < 1:
-            raise InputError(f"{name} must be at least 1, not {count}.")
-    examples = Examples(_rows(texts, labels), label_map=label_map or {})
-    examples.truncate_words = truncate_words
+    check_counts(max_edits=max_edits, query_budget=query_budget, batch_size=batch_size)
+    examples = examples_of(texts, labels, label_map, truncate_words)
     names = [recipes] if isinstance(recipes, str) else list(recipes or DEFAULT_RECIPES)
     run = Run(
         load_victim(model, precision, batch_size),
@@ -100,7 +90,7 @@ def run_into(path: Path, run: Run, about: dict[str, Any], progress: bool) -> dic
     with folder.claimed_by(identity):
         folder.append(_with_progress(run.results(folder.is_done), run, folder.kept, progress))
         summary = _summary(run, folder.results(), about)
-        folder.write_json("summary.json", summary)
+        write_json(path / "summary.json", summary)
         write_attack_report(path / "report.html", summary, folder.results())
     return summary
 
@@ -129,28 +119,6 @@ def _with_progress(results: Iterator[Result], run: Run, done: int, shown: bool) 
         unit="attack",
         total=run.rows * len(run.recipes),
         initial=done,
-        disable=not shown,
-        smoothing=0,  # results come in bursts
-        mininterval=0.2 if sys.stderr.isatty() else 15,
+        **bar_settings(shown),
     )
     return bar
-
-
-def _rows(texts: Iterable[str], labels: Iterable[object] | None) -> list[tuple[str, object]]:
-    if isinstance(texts, str | pd.DataFrame):
-        raise InputError(f"texts must be a list of strings, not a {type(texts).__name__}.")
-    texts = list(texts)
-    if not texts:
-        raise InputError("There are no texts to attack.")
-    for row, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise InputError(f"Text {row} is {text!r:.50}, not a string.")
-    if labels is None:
-        return [(str(text), None) for text in texts]
-    labels = list(labels.tolist() if hasattr(labels, "tolist") else labels)
-    if len(labels) != len(texts):
-        raise InputError(f"There are {len(texts)} texts but {len(labels)} labels.")
-    return [
-        (str(text), "" if pd.isna(label) is True else label)
-        for text, label in zip(texts, labels, strict=True)
-    ]

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import islice
+from numbers import Integral
 from typing import Any
+
+import pandas as pd
 
 from mihakk.arabic.words import first_words
 from mihakk.attack.results import Example
@@ -64,3 +67,39 @@ class Examples:
 
     def _cut(self, text: str) -> str:
         return first_words(text, self.truncate_words) if self.truncate_words else text
+
+
+def check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and (not isinstance(count, Integral) or count < 1):
+            raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")
+
+
+def examples_of(
+    texts: Iterable[str],
+    labels: Iterable[object] | None,
+    label_map: Mapping[Any, Any] | None,
+    truncate_words: int | None,
+) -> Examples:
+    check_counts(truncate_words=truncate_words)
+    return Examples(_rows(texts, labels), LabelKind(), label_map or {}, truncate_words)
+
+
+def _rows(texts: Iterable[str], labels: Iterable[object] | None) -> list[tuple[str, object]]:
+    if isinstance(texts, str | pd.DataFrame):
+        raise InputError(f"texts must be a list of strings, not a {type(texts).__name__}.")
+    texts = list(texts)
+    if not texts:
+        raise InputError("There are no texts.")
+    for row, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise InputError(f"Text {row} is {text!r:.50}, not a string.")
+    if labels is None:
+        return [(str(text), None) for text in texts]
+    labels = list(labels.tolist() if hasattr(labels, "tolist") else labels)
+    if len(labels) != len(texts):
+        raise InputError(f"There are {len(texts)} texts but {len(labels)} labels.")
+    return [
+        (str(text), "" if pd.isna(label) is True else label)
+        for text, label in zip(texts, labels, strict=True)
+    ]
