@@ -77,7 +77,7 @@ def save_tiny_bert(folder):
         )
     )
     schedule = Schedule(epochs=14, learning_rate=4e-3, freeze_embeddings=False, bf16=False)
-    fine_tune(model, tokenizer, texts, labels, schedule, window=64)
+    fine_tune(model, tokenizer, texts, labels, schedule)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder

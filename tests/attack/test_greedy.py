@@ -110,3 +110,17 @@ def test_too_few_queries_is_untested_and_not_held(recipe):
     text = "درس طويل جدا لكن شرحه سهل ومفيد"
     line = audit(stubborn, [text], recipes=recipe, query_budget=6).results[0]
     assert line["status"] == "untested" and "budget" in line["reason"]
+
+
+def test_edits_that_a_model_normalises_away_do_not_make_it_look_robust():
+    alike = str.maketrans("أإآءئؤصطثسضذظزقغىة", "ااااااتتتتددددككيه")
+    short = sample_reviews("train")[0]
+    texts = [" ".join(short[start : start + 4]) for start in range(60)]
+
+    def model(texts):
+        words = [[word.rstrip("اهي") for word in text.translate(alike).split()] for text in texts]
+        return hashed_words([" ".join(each) for each in words])
+
+    recipes = ["ar-spelling", Recipe("all", "spelling", GreedySearch(1, math.inf))]
+    found = audit(model, texts, recipes=recipes, max_edits=1).summary["recipes"]
+    assert found["ar-spelling"]["flipped"] >= 0.95 * found["all"]["flipped"] > 15

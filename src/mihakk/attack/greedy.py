@@ -109,13 +109,15 @@ class _Descent:
             spent += len(answers)
             gains = margin - np.array([answer.margin for answer in answers])
             prospects.record(chosen[: len(answers)], gains)
-            self.telling_queries += 0 if prospects.is_flat else len(answers)
+            self.telling_queries += int(np.count_nonzero(gains.round(4)))
             best = yield from self._best_of([*([best] if best else []), *drafts[: len(answers)]])
             if self._known(best).meets_goal or spent >= allowance:
                 break
             untried = np.flatnonzero(is_open & ~prospects.is_fresh)
             gain = margin - self._known(best).margin
-            chosen = self._worth_trying(untried, margin, gain, steps_left == 1, price)
+            chosen = prospects.for_unseen_words(untried)
+            if not len(chosen):
+                chosen = self._worth_trying(untried, margin, gain, steps_left == 1, price)
 
         if best and not self._known(best).meets_goal and prospects.is_flat:
             edit = yield from edit_in_isolation(self.board, sorted(permitted))

@@ -4,6 +4,9 @@ A word that the model reacts to, in either direction, is a word where some edit 
 each edit's gain gets a Student's t distribution from its word's other gains, with more weight on
 those at the same letter or of the same kind. Few trials mean heavy tails, which makes the search
 look at neglected words too.
+
+An edit that moves the score by nothing at all was not seen: many Arabic models normalise their
+input. It says nothing about its word, only that the like of it will not be seen either.
 """
 
 import random
@@ -28,6 +31,8 @@ _INSERTION_STRENGTH = 0.7
 # What a gain measured before the latest edit still counts for, and how far off it may be.
 _STALE_WEIGHT = 0.5
 _MOST_STALE_SPREAD = 0.4
+_PRIOR_SIGHTINGS = 0.3
+_WORTHWHILE_SIGHTING_CHANCE = 0.2
 
 
 class Prospects:
@@ -42,6 +47,7 @@ class Prospects:
             (_SAME_LETTER_WEIGHT, _numbered([edit.start for edit in self.edits])),
             (_SAME_KIND_WEIGHT, _numbered(self.word * (self._kind.max() + 1) + self._kind)),
         ]
+        self._change = _numbered([f"{e.before}>{e.after}:{e.kind}" for e in self.edits])
         self._prior_strength = np.array(
             [
                 1.0 if edit.before or edit.after.isspace() else _INSERTION_STRENGTH
@@ -61,6 +67,10 @@ class Prospects:
     def is_flat(self) -> bool:
         return not self.gain[self.is_fresh].any()
 
+    @property
+    def _evidence(self) -> Floats:
+        return self.weight * (self.gain != 0) if self.gain.any() else self.weight
+
     def record(self, tried: Indices, gains: Floats) -> None:
         # Rounded, so that the batch a query fell into cannot change the search's course.
         gains = gains.round(4)
@@ -76,17 +86,24 @@ class Prospects:
 
     def best_of_each_word(self, among: Indices) -> Indices:
         """The best known edit of each word, or else a disruptive one. Best word first."""
-        promise = np.where(self.weight > 0, self.gain, self._prior_strength - 1e3)[among]
+        untried = self._prior_strength * self._chance_of_being_seen() - 1e3
+        promise = np.where(self._evidence > 0, self.gain, untried)[among]
         ranked = among[np.lexsort((self._tie_breaker[among], -promise))]
         return ranked[np.sort(np.unique(self.word[ranked], return_index=True)[1])]
+
+    def for_unseen_words(self, among: Indices) -> Indices:
+        """Another edit for each word of which the model has seen none yet."""
+        is_unseen = np.bincount(self.word, self._evidence)[self.word] == 0
+        is_hopeful = self._chance_of_being_seen() > _WORTHWHILE_SIGHTING_CHANCE
+        return self.best_of_each_word(among[(is_unseen & is_hopeful)[among]])
 
     def chances(self, among: Indices, *thresholds: float) -> list[Floats]:
         """For each threshold, each edit's chance of gaining more."""
         gain = self._current_gain()
-        typical = max(float(np.median(abs(gain[self.weight > 0]))), 1e-3)
+        typical = max(float(np.median(abs(gain[self._evidence > 0]))), 1e-3)
         strength = self._strength(gain, typical)
         # An edit of a kind that this model ignores says little about its word.
-        weight = self.weight * np.minimum(strength, 1) ** 2
+        weight = self._evidence * np.minimum(strength, 1) ** 2
         count, total, squares = (
             sum(share * np.bincount(group, values)[group[among]] for share, group in self._groups)
             for values in (weight, weight * gain, weight * gain**2)
@@ -96,7 +113,7 @@ class Prospects:
         spread = np.sqrt(
             (scatter + _PRIOR_TRIALS * (typical**2 + mean**2)) / (count + _PRIOR_TRIALS)
         )
-        is_known = self.weight[among] > 0
+        is_known = self._evidence[among] > 0
         mean = np.where(is_known, gain[among], mean * strength[among])
         spread = np.where(
             is_known, self._stale_spread() * (spread + abs(mean)), spread * strength[among]
@@ -104,7 +121,17 @@ class Prospects:
         trials = np.bincount(self.word, weight)[self.word[among]]
         freedom = np.minimum(_PRIOR_TRIALS + 1 + trials / 2, _MOST_DEGREES_OF_FREEDOM)
         spread *= self._tie_breaker[among]
-        return [stdtr(freedom, (mean - threshold) / spread) for threshold in thresholds]
+        seen = self._chance_of_being_seen()[among]
+        return [seen * stdtr(freedom, (mean - threshold) / spread) for threshold in thresholds]
+
+    def _chance_of_being_seen(self) -> Floats:
+        """From the edits that make the same change. It is 1 for a model that sees every edit."""
+        tried, seen = self.weight > 0, self._evidence > 0
+        overall = (seen.sum() + 1) / (tried.sum() + 1)
+        alike = (np.bincount(self._change, seen) + _PRIOR_SIGHTINGS * overall) / (
+            np.bincount(self._change, tried) + _PRIOR_SIGHTINGS
+        )
+        return np.where(seen, 1, alike[self._change] * np.where(tried, 0.1, 1))
 
     def _current_gain(self) -> Floats:
         """Gains grow as the text nears the boundary, so stale ones are scaled like those redone."""
@@ -122,11 +149,12 @@ class Prospects:
 
     def _strength(self, gain: Floats, typical: float) -> Floats:
         """How much each edit's kind moves this model, where 1 is as much as the others."""
-        word_size = (np.bincount(self.word, self.weight * abs(gain)) + typical) / (
-            np.bincount(self.word, self.weight) + 1
+        weight = self._evidence
+        word_size = (np.bincount(self.word, weight * abs(gain)) + typical) / (
+            np.bincount(self.word, weight) + 1
         )
-        relative = np.bincount(self._kind, self.weight * abs(gain) / word_size[self.word])
-        trials = np.bincount(self._kind, self.weight)
+        relative = np.bincount(self._kind, weight * abs(gain) / word_size[self.word])
+        trials = np.bincount(self._kind, weight)
         prior = _PRIOR_KIND_TRIALS * self._prior_strength
         return np.asarray(
             (relative[self._kind] + prior) / (trials[self._kind] + _PRIOR_KIND_TRIALS)

@@ -2,17 +2,34 @@
 
 import math
 import random
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 from tqdm.auto import tqdm
 
+from mihakk.attack.transformer import may_pad, padded, window_of
+from mihakk.errors import InputError
+from mihakk.files import replacing
+from mihakk.progress import bar_settings
+
+# A batch goes through the model in parts of this many tokens, so long texts need no more memory.
+_PART_TOKENS = {"cpu": 2048}
+_ACCELERATOR_PART_TOKENS = 8192
+# oneDNN keeps a kernel for every shape that it has seen, which would add up to gigabytes.
+_WIDTH_STEP = 8
+_CHECKPOINT_SECONDS = 120
+
 
 @dataclass(frozen=True)
 class Schedule:
-    """Freezing the word embeddings, most of a multilingual model's weights, saves much time."""
+    """Freezing the word embeddings, most of a multilingual model's weights, saves much time.
+
+    `bf16` applies only on hardware that has it, as emulating it is many times slower.
+    """
 
     epochs: int = 1
     learning_rate: float = 5e-5
@@ -24,59 +41,92 @@ class Schedule:
     seed: int = 0
 
 
-def batches_by_length(lengths: Sequence[int], size: int, rng: random.Random) -> list[list[int]]:
-    """Row numbers in shuffled batches of like length, so that little is spent on padding."""
-    order = sorted(range(len(lengths)), key=lambda row: lengths[row] * rng.uniform(0.9, 1.1))
-    batches = [order[start : start + size] for start in range(0, len(order), size)]
-    rng.shuffle(batches)
-    return batches
-
-
-def logits_of(model: Any, tokenizer: Any, texts: Sequence[str], window: int) -> torch.Tensor:
-    inputs = tokenizer(
-        list(texts), padding=True, truncation=True, max_length=window, return_tensors="pt"
-    )
-    logits: torch.Tensor = model(**inputs.to(model.device)).logits
-    return logits.float()
-
-
 def fine_tune(
     model: Any,
     tokenizer: Any,
     texts: Sequence[str],
     labels: Sequence[int],
     schedule: Schedule,
-    window: int = 512,
+    checkpoint: Path | None = None,
+    progress: bool = False,
+    vary: Callable[[str, random.Random], str] = lambda text, rng: text,
 ) -> None:
-    """Train `model` in place."""
-    lengths = [len(text) for text in texts]
-    targets = torch.tensor(labels, device=model.device)
+    """Train `model` in place. A killed run carries on from `checkpoint`, to the same weights.
+
+    `vary` changes a text each time that it is used.
+    """
     rng = random.Random(schedule.seed)
-    torch.manual_seed(schedule.seed)
+    batches = [
+        rows for _ in range(schedule.epochs) for rows in _batches(texts, schedule.batch_size, rng)
+    ]
     model.get_input_embeddings().requires_grad_(not schedule.freeze_embeddings)
-    weights = [weight for weight in model.parameters() if weight.requires_grad]
-    optimiser = torch.optim.AdamW(
-        weights, lr=schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-    )
-    steps = schedule.epochs * math.ceil(len(lengths) / schedule.batch_size)
+    weights = torch.nn.ParameterList(w for w in model.parameters() if w.requires_grad)
+    optimiser = torch.optim.AdamW(weights, weight_decay=schedule.weight_decay, fused=True)
+    done = 0
+    if checkpoint and checkpoint.exists():
+        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        weights.load_state_dict(saved["weights"])
+        optimiser.load_state_dict(saved["optimiser"])
+        done = saved["steps"]
 
-    def warm_up_then_decay(step: int) -> float:
-        return min((step + 1) / (0.06 * steps), 1.0, (steps - step) / (0.94 * steps))
-
-    pace = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, warm_up_then_decay if schedule.decay_rate else lambda step: 1.0
-    )
+    in_bf16 = schedule.bf16 and has_bf16(model.device)
+    saved_at = time.monotonic()
     model.train()
-    with tqdm(total=steps, desc="training", unit="batch", disable=None) as progress:
-        for _ in range(schedule.epochs):
-            for rows in batches_by_length(lengths, schedule.batch_size, rng):
-                with torch.autocast(model.device.type, torch.bfloat16, enabled=schedule.bf16):
-                    logits = logits_of(model, tokenizer, [texts[row] for row in rows], window)
-                    loss = torch.nn.functional.cross_entropy(logits, targets[rows])
-                loss.backward()
-                torch.nn.utils.clip_grad_norm_(weights, 1.0)
-                optimiser.step()
-                pace.step()
-                optimiser.zero_grad()
-                progress.update()
+    steps = range(done, len(batches))
+    for step in tqdm(steps, "training", len(batches), initial=done, **bar_settings(progress)):
+        rows, rng = batches[step], random.Random(f"{schedule.seed}:{step}")
+        torch.manual_seed(rng.getrandbits(63))
+        for inputs, part in _parts(model, tokenizer, [vary(texts[row], rng) for row in rows]):
+            targets = torch.tensor([labels[row] for row in rows[part]], device=model.device)
+            with torch.autocast(model.device.type, torch.bfloat16, enabled=in_bf16):
+                logits = model(**inputs).logits.float()
+            if logits.shape[1] == 1:
+                logits = torch.cat([torch.zeros_like(logits), logits], dim=1)
+            loss = torch.nn.functional.cross_entropy(logits, targets, reduction="sum")
+            (loss / len(rows)).backward()
+        if not torch.nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
+            raise InputError(f"Training diverged at step {step + 1}. Lower the learning rate.")
+        optimiser.param_groups[0]["lr"] = _learning_rate(schedule, step, len(batches))
+        optimiser.step()
+        optimiser.zero_grad()
+        if checkpoint and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            state = {"weights": weights.state_dict(), "optimiser": optimiser.state_dict()}
+            with replacing(checkpoint, "wb") as file:
+                torch.save({**state, "steps": step + 1}, file)
+            saved_at = time.monotonic()
     model.eval()
+
+
+def _batches(texts: Sequence[str], size: int, rng: random.Random) -> list[list[int]]:
+    """Row numbers in shuffled batches of like length, so that little is spent on padding."""
+    order = sorted(range(len(texts)), key=lambda row: len(texts[row]) * rng.uniform(0.9, 1.1))
+    batches = [order[start : start + size] for start in range(0, len(order), size)]
+    rng.shuffle(batches)
+    return batches
+
+
+def _parts(model: Any, tokenizer: Any, texts: list[str]) -> Iterator[tuple[Any, slice]]:
+    window = window_of(model, tokenizer)
+    encoded = tokenizer(texts, truncation=True, max_length=window)
+    longest = max(map(len, encoded.input_ids))
+    room = _PART_TOKENS.get(model.device.type, _ACCELERATOR_PART_TOKENS)
+    size = 1
+    while may_pad(model, tokenizer) and 2 * size * longest <= room:
+        size *= 2
+    for start in range(0, len(texts), size):
+        part = slice(start, start + size)
+        width = max(map(len, encoded.input_ids[part]))
+        if size > 1:
+            width = min(math.ceil(width / _WIDTH_STEP) * _WIDTH_STEP, window)
+        yield padded(model, tokenizer, encoded, range(len(texts))[part], width), part
+
+
+def _learning_rate(schedule: Schedule, step: int, steps: int) -> float:
+    share = min((step + 1) / (0.06 * steps), 1.0, (steps - step) / (0.94 * steps))
+    return schedule.learning_rate * (share if schedule.decay_rate else 1.0)
+
+
+def has_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

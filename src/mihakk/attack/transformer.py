@@ -1,13 +1,16 @@
 """A Hugging Face classifier that scores texts in batches of like length."""
 
 import copy
+from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from functools import cached_property
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 
 from mihakk.arabic.words import Span
 from mihakk.attack.cpu_kernels import OneDnnKernels
@@ -18,6 +21,7 @@ TextInput = str | tuple[str, ...]
 _BATCH_TOKENS = {"cpu": 1024}
 _ACCELERATOR_BATCH_TOKENS = 32768
 _USUAL_WINDOW = 512
+_REMEMBERED_ANSWERS = 2**15
 
 
 def window_of(model: Any, tokenizer: Any) -> int:
@@ -45,6 +49,28 @@ def visible_span(model: Any, tokenizer: Any, text: str) -> Span:
     return 0, offsets[room - 1][1]
 
 
+def may_pad(model: Any, tokenizer: Any) -> bool:
+    """Decoders find a row's end by its padding, and padding on the left shifts the positions."""
+    knows_padding = None not in (
+        getattr(model.config, "pad_token_id", None),
+        tokenizer.pad_token_id,
+    )
+    return knows_padding and tokenizer.padding_side == "right"
+
+
+def padded(
+    model: Any, tokenizer: Any, encoded: Any, rows: Sequence[int], width: int
+) -> dict[str, torch.Tensor]:
+    inputs = {}
+    for name, values in encoded.items():
+        filler = tokenizer.pad_token_id if name == "input_ids" else 0
+        table = np.full((len(rows), width), filler or 0, dtype=np.int64)
+        for line, row in zip(table, rows, strict=True):
+            line[: len(values[row])] = values[row]
+        inputs[name] = torch.from_numpy(table).to(model.device)
+    return inputs
+
+
 class Transformer:
     """With `bf16`, inexact queries go to a half-precision copy. The model itself is untouched."""
 
@@ -56,26 +82,30 @@ class Transformer:
         self.tokenizer = tokenizer
         self.bf16 = bf16
         self.tokens_scored = 0
+        self._answers: LRUCache[bytes, tuple[Any, bool]] = LRUCache(_REMEMBERED_ANSWERS)
 
     def logits(self, texts: Sequence[TextInput], exact: bool = True) -> torch.Tensor:
         window = window_of(self.model, self.tokenizer)
         encoded = self.tokenizer(list(texts), truncation=True, max_length=window)
-        # Many misspellings reach the model as the same tokens.
-        first_row: dict[tuple[int, ...], int] = {}
-        twins = [
-            first_row.setdefault(tuple(tokens), row) for row, tokens in enumerate(encoded.input_ids)
-        ]
-        model = self.model if exact or not self.bf16 else self._half_precision
-        logits: dict[int, torch.Tensor] = {}
-        batches = list(self._batches({row: len(tokens) for tokens, row in first_row.items()}))
+        exact = exact or not self.bf16
+        # Many misspellings reach the model as the same tokens, and must get the very same answer.
+        keys = [blake2b(array("I", ids), digest_size=16).digest() for ids in encoded.input_ids]
+        known = {key: self._answers.get(key) for key in keys}
+        logits = {key: old[0] for key, old in known.items() if old and old[1] >= exact}
+        row_of = {key: row for row, key in enumerate(keys) if key not in logits}
+        lengths = {row: len(encoded.input_ids[row]) for row in row_of.values()}
+        model = self.model if exact else self._half_precision
+        batches = list(self._batches(lengths))
         kernels = OneDnnKernels(len(batches) > 2) if model.device.type == "cpu" else nullcontext()
         for rows in batches:
-            inputs = self._padded(encoded, rows)
+            inputs = padded(model, self.tokenizer, encoded, rows, len(encoded.input_ids[rows[-1]]))
             with torch.no_grad(), kernels:
                 output = model(**inputs).logits
-            logits.update(zip(rows, output.float().cpu(), strict=True))
-        self.tokens_scored += sum(map(len, first_row))
-        return torch.stack([logits[row] for row in twins])
+            for row, scores in zip(rows, output.float().cpu().numpy(), strict=True):
+                logits[keys[row]] = scores
+                self._answers[keys[row]] = scores, exact
+        self.tokens_scored += sum(lengths.values())
+        return torch.from_numpy(np.stack([logits[key] for key in keys]))
 
     @cached_property
     def _half_precision(self) -> Any:
@@ -84,25 +114,14 @@ class Transformer:
     def _batches(self, lengths: dict[int, int]) -> Iterator[list[int]]:
         room = _BATCH_TOKENS.get(self.model.device.type, _ACCELERATOR_BATCH_TOKENS)
         if getattr(self.model.config, "pad_token_id", None) is None:
-            room = 1  # decoders find each row's end by its padding, and refuse batches without
-        # Padding on the left would shift the positions, and so the answer.
-        may_pad = self.tokenizer.pad_token_id is not None and self.tokenizer.padding_side == "right"
+            room = 1  # decoders refuse any batch without one
+        pads = may_pad(self.model, self.tokenizer)
         batch: list[int] = []
         for row in sorted(lengths, key=lengths.__getitem__):
             is_full = (len(batch) + 1) * lengths[row] > room or len(batch) == self.batch_size
-            if batch and (is_full or (not may_pad and lengths[row] != lengths[batch[0]])):
+            if batch and (is_full or (not pads and lengths[row] != lengths[batch[0]])):
                 yield batch
                 batch = []
             batch.append(row)
-        yield batch
-
-    def _padded(self, encoded: Any, rows: list[int]) -> dict[str, torch.Tensor]:
-        width = len(encoded.input_ids[rows[-1]])
-        inputs = {}
-        for name, values in encoded.items():
-            filler = self.tokenizer.pad_token_id if name == "input_ids" else 0
-            array = np.full((len(rows), width), filler or 0, dtype=np.int64)
-            for line, row in zip(array, rows, strict=True):
-                line[: len(values[row])] = values[row]
-            inputs[name] = torch.from_numpy(array).to(self.model.device)
-        return inputs
+        if batch:
+            yield batch
