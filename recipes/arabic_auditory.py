@@ -99,10 +99,13 @@ def train_victim(profile, texts, labels):
         model = AutoModelForSequenceClassification.from_pretrained(profile.victim, num_labels=2)
         model.to(torch.accelerator.current_accelerator(True) or "cpu")
         tokenizer = AutoTokenizer.from_pretrained(profile.victim)
-        fine_tune(model, tokenizer, texts, labels, profile.schedule)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        checkpoint = folder.with_suffix(".checkpoint")
+        fine_tune(model, tokenizer, texts, labels, profile.schedule, checkpoint, progress=True)
         for part in (model, tokenizer):
             part.save_pretrained(folder.with_suffix(".partial"))
         folder.with_suffix(".partial").rename(folder)
+        checkpoint.unlink(missing_ok=True)
     return folder
 
 

@@ -4,6 +4,7 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mihakk.auditing.api import audit as audit
+    from mihakk.hardening.api import harden as harden
 
 
 def __getattr__(name: str) -> object:
@@ -11,4 +12,8 @@ def __getattr__(name: str) -> object:
         from mihakk.auditing.api import audit
 
         return audit
+    if name == "harden":
+        from mihakk.hardening.api import harden
+
+        return harden
     raise AttributeError(f"module 'mihakk' has no attribute {name!r}")

@@ -1,12 +1,15 @@
 import json
 import pickle
+import sys
 
+import pandas as pd
 import pytest
 import textattack
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
 from textattack.attack_results import SuccessfulAttackResult
+from textattack.commands.textattack_cli import main
 from textattack.datasets import Dataset
 from textattack.models.wrappers import HuggingFaceModelWrapper
 
@@ -127,15 +130,19 @@ def test_awkward_texts_and_their_logs(name, shared, tmp_path):
     assert (tmp_path / "a.csv").read_text(encoding="utf-8").count('"Failed"') == len(texts)
 
 
-def test_adversarial_training_with_our_recipe(tiny_bert, tmp_path, monkeypatch):
+def test_the_stock_train_command_with_our_recipe(tiny_bert, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    wrapper = HuggingFaceModelWrapper(*load_classifier(str(tiny_bert)))
-    rows = list(zip(*sample_reviews("train"), strict=True))
-    data = Dataset(rows, input_columns=("text",))
-    arguments = textattack.TrainingArgs(
-        num_epochs=1, num_clean_epochs=0, num_train_adv_examples=50, output_dir="trained"
+    (tmp_path / "reviews").mkdir()
+    texts, labels = sample_reviews("train")
+    for split in ("train", "test"):
+        pd.DataFrame({"text": texts, "label": labels}).to_csv(f"reviews/{split}.csv", index=False)
+    command = (
+        f"textattack train --model-name-or-path {tiny_bert} --model-max-length 64 "
+        "--dataset reviews --attack ar-spelling --num-epochs 1 --num-clean-epochs 0 "
+        "--num-train-adv-examples 50 --output-dir trained"
     )
-    attack = build("ar-spelling", wrapper)
-    textattack.Trainer(wrapper, "classification", attack, data, data, arguments).train()
+    monkeypatch.setattr(sys, "argv", command.split())
+    main()
     log = (tmp_path / "trained" / "attack-train-1.csv").read_text(encoding="utf-8")
     assert log.count('"Successful"') == 50
+    assert load_classifier("trained/best_model")[0].num_labels == 2

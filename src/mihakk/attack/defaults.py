@@ -1,5 +1,21 @@
-"""Defaults that the command line shares with Python. No imports, so that help stays instant."""
+"""Defaults that the command line shares with Python. Light, so that help stays instant."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 DEFAULT_RECIPES = ("ar-attack5", "ar-spelling")
 # TextAttack's own default, so that both commands agree out of the box.
 DEFAULT_SEED = 765
+
+FOLD_NAMES = ("auto", "sound", "light", "none")
+
+
+@dataclass(frozen=True)
+class HardeningOptions:
+    fold: str = "auto"
+    epochs: int | None = None
+    learning_rate: float | None = None
+    recipes: Sequence[str] = ("ar-spelling",)
+    max_edits: int = 2
+    attack_rows: int = 200
+    seed: int = DEFAULT_SEED

@@ -9,13 +9,14 @@ import click
 
 from mihakk.cli.attack import attack
 from mihakk.cli.demo import demo
+from mihakk.cli.harden import harden
 from mihakk.cli.scan import scan
 from mihakk.cli.terminal import ERROR, INTERRUPTED, say
 from mihakk.errors import InputError
 
 
 @click.group(
-    commands=[attack, demo, scan],
+    commands=[attack, demo, harden, scan],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="mihakk")

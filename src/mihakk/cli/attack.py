@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from mihakk.attack.defaults import DEFAULT_RECIPES, DEFAULT_SEED
+from mihakk.attack.defaults import DEFAULT_RECIPES
 from mihakk.cli.terminal import ERROR, FINDING, say, say_table
-from mihakk.cli.text_options import POSITIVE, open_examples, text_options
+from mihakk.cli.text_options import POSITIVE, open_examples, seed_option, text_options
 
 
 @click.command()
@@ -49,9 +49,7 @@ from mihakk.cli.text_options import POSITIVE, open_examples, text_options
     help="bf16 searches a Hugging Face model faster. Verdicts are always at full precision.",
 )
 @click.option("--batch-size", type=POSITIVE, metavar="N", help="At most N texts a model call.")
-@click.option(
-    "--seed", type=int, default=DEFAULT_SEED, metavar="S", help="Fixes the random choices."
-)
+@seed_option
 def attack(
     model: str,
     recipes: tuple[str, ...],

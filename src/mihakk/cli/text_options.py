@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mihakk.attack.defaults import DEFAULT_SEED
 from mihakk.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -28,10 +29,17 @@ _OPTIONS = [
         metavar="neg=0,pos=1",
         help="The model's class for each label. 'skip' leaves a label's rows out.",
     ),
-    click.option("--split", help="A data set's split (default: test), or a workbook's sheet."),
+    click.option(
+        "--split",
+        help="A workbook's sheet, or a data set's split: by default test, but train to harden on.",
+    ),
     click.option("--truncate-words", type=POSITIVE, metavar="N", help="Cut each text to N words."),
     click.option("--limit", type=POSITIVE, metavar="N", help="Use only the first N rows."),
 ]
+
+seed_option = click.option(
+    "--seed", type=int, default=DEFAULT_SEED, metavar="S", help="Fixes the random choices."
+)
 
 
 def text_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -48,13 +56,14 @@ def open_examples(
     split: str | None,
     truncate_words: int | None,
     limit: int | None,
+    default_split: str = "test",
 ) -> tuple["Examples", dict[str, Any]]:
     """The examples, and a record of where they came from."""
     from mihakk.auditing.examples import Examples
     from mihakk.data.labels import parse_label_map
     from mihakk.data.texts import TextFile
 
-    file = TextFile(data, text_column, label_column, split)
+    file = TextFile(data, text_column, label_column, split, default_split)
     labels = f"labels from column {file.label_column}" if file.label_column else "no labels"
     say(f"Reading {data}: texts from column {file.text_column}, and {labels}.", err=True)
     examples = Examples(file, file.label_kind, parse_label_map(label_map), truncate_words, limit)

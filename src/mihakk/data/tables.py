@@ -34,13 +34,13 @@ class Table:
                 yield row
 
 
-def open_table(source: str, split: str | None = None) -> Table:
+def open_table(source: str, split: str | None = None, default_split: str = "test") -> Table:
     """A file, or a Hugging Face data set. `split` names a split or a workbook's sheet."""
     path = Path(source)
     if not path.is_file():
         if path.suffix.lower() in (*_READERS, ".csv", ".tsv", ".txt") and not path.exists():
             raise InputError(f"There is no file {source}.")
-        return _hugging_face(source, split)
+        return _hugging_face(source, split, default_split)
     if path.suffix.lower() in (".xls", ".ods", ".numbers", ".zip", ".gz"):
         raise InputError(f"Cannot read {path.suffix} files. Save {source} as CSV or xlsx.")
     return _READERS.get(path.suffix.lower(), _delimited)(path, split)
@@ -118,7 +118,7 @@ def _parquet(path: Path, split: str | None) -> Table:
     return Table(str(path), rows, schema.names, class_names)
 
 
-def _hugging_face(name: str, split: str | None) -> Table:
+def _hugging_face(name: str, split: str | None, default_split: str) -> Table:
     import datasets
 
     try:
@@ -129,7 +129,7 @@ def _hugging_face(name: str, split: str | None) -> Table:
             f"{name} is neither a file nor a Hugging Face data set: {error}"
         ) from error
     if isinstance(found, datasets.DatasetDict):
-        split = split or (next(iter(found)) if len(found) == 1 else "test")
+        split = split or (next(iter(found)) if len(found) == 1 else default_split)
         if split not in found:
             raise InputError(f"{name} has the splits {', '.join(found)}. Choose one with --split.")
         found = found[split]

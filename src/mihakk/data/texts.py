@@ -26,8 +26,9 @@ class TextFile:
         text_column: str | None = None,
         label_column: str | None = None,
         split: str | None = None,
+        default_split: str = "test",
     ) -> None:
-        self._table = open_table(source, split)
+        self._table = open_table(source, split, default_split)
         self._layout = layout = find_layout(self._table, text_column, label_column)
         self.text_column = layout.names[layout.text]
         self.label_column = None if layout.label is None else layout.names[layout.label]

@@ -1,0 +1,52 @@
+"""Ways to write a word and its likely misspellings alike."""
+
+from typing import NamedTuple
+
+from camel_tools.utils.charsets import AR_DIAC_CHARSET
+from camel_tools.utils.normalize import (
+    normalize_alef_ar,
+    normalize_alef_maksura_ar,
+    normalize_teh_marbuta_ar,
+)
+
+from mihakk.arabic.letters import TATWEEL
+
+# A regular expression, and what its matches become.
+Rule = tuple[str, str]
+
+_LETTER = "[\u0621-\u064a]"
+
+
+class Fold(NamedTuple):
+    """`anywhere` holds for any piece of a word, and `at_the_end` then for the word's last."""
+
+    anywhere: list[Rule]
+    at_the_end: list[Rule]
+
+
+def _as_first_letter(groups: str) -> list[Rule]:
+    return [(f"[{group[1:]}]", group[0]) for group in groups.split()]
+
+
+def _camel_tools_rules() -> list[Rule]:
+    letters = "".join(map(chr, range(0x621, 0x6D4)))
+    normal = normalize_teh_marbuta_ar(normalize_alef_maksura_ar(normalize_alef_ar(letters)))
+    marks = "".join(sorted(AR_DIAC_CHARSET | {TATWEEL}))
+    return [(f"[{marks}]", ""), *((a, b) for a, b in zip(letters, normal, strict=True) if a != b)]
+
+
+_LIGHT = _camel_tools_rules()
+
+# Strongest first.
+FOLDS = {
+    "sound": Fold(
+        [*_LIGHT, *_as_first_letter("اءئؤ تسصطث دضذظز كقغ"), ("اا+", "ا")],
+        # Weak final letters go, but a word keeps three letters, or it would lose its identity.
+        [
+            (f"(?<={_LETTER * 3})[اهوي]+(?!{_LETTER})", ""),
+            (f"(?<={_LETTER * 2})[اهوي]+(?!{_LETTER})", "ه"),
+        ],
+    ),
+    "light": Fold(_LIGHT, []),
+    "none": Fold([], []),
+}

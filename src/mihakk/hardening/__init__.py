@@ -1,0 +1,1 @@
+"""Fine-tuning a Hugging Face classifier against Arabic slips."""

@@ -1,0 +1,175 @@
+"""`mihakk.harden`, and what `mihakk harden` shares with it."""
+
+import json
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+from hashlib import sha256
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+from mihakk.attack.defaults import FOLD_NAMES, HardeningOptions
+from mihakk.attack.huggingface import TransformerVictim, load_classifier
+from mihakk.attack.results import STATUSES, Example
+from mihakk.attack.training import Schedule, has_bf16
+from mihakk.auditing.api import audit
+from mihakk.auditing.examples import Examples, check_counts, examples_of
+from mihakk.auditing.run import Model
+from mihakk.errors import InputError
+from mihakk.hardening import cure
+from mihakk.hardening.folder import ModelFolder, check_destination
+from mihakk.hardening.split import Split, check_classes, split_rows
+from mihakk.rates import rate
+from mihakk.user_code import names_python_object
+
+
+def harden(
+    model: str | Path,
+    texts: Iterable[str],
+    labels: Iterable[object] | None = None,
+    *,
+    out: str | Path,
+    test: tuple[Iterable[str], Iterable[object] | None] | None = None,
+    label_map: Mapping[Any, Any] | None = None,
+    truncate_words: int | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Save a hardened copy of a Hugging Face classifier in `out`, and return its hardening.json.
+
+    `test` is texts and labels to judge on. The other options are those of `mihakk harden`.
+    """
+    return harden_into(
+        Path(out),
+        model,
+        examples_of(texts, labels, label_map, truncate_words),
+        None if test is None else examples_of(*test, label_map, truncate_words),
+        HardeningOptions(**options),
+        progress,
+    )
+
+
+def harden_into(
+    out: Path,
+    source: str | Path,
+    examples: Examples,
+    test: Examples | None,
+    options: HardeningOptions,
+    progress: bool,
+) -> dict[str, Any]:
+    options = _checked(options, source)
+    check_destination(str(source), out)
+    model, tokenizer = load_classifier(str(source))
+    asked = Model(TransformerVictim(model, tokenizer), examples.first_texts(16))
+    for part in filter(None, (examples, test)):
+        part.match_to(asked.class_names)
+    split = _labelled(split_rows(examples, test, options.seed), model, tokenizer)
+    texts, labels = _columns(split.train)
+    check_classes(labels, asked.class_names)
+    schedule = Schedule(
+        options.epochs or cure.usual_epochs(len(texts)),
+        options.learning_rate or cure.usual_learning_rate(model),
+        seed=options.seed,
+    )
+    run = {
+        "options": {**asdict(options), "recipes": list(options.recipes)},
+        "texts_and_labels": _digest(split),
+        "source_model_answers": asked.first_answers,
+    }
+    folder = ModelFolder(out)
+    with folder.claimed_by(run):
+        if "before" not in folder.record:
+            folder.note(
+                source=str(source),
+                has_labels=next(iter(examples.rows))[1] is not None,
+                training_rows=len(texts),
+                rows_left_out=split.left_out,
+                held_out_from="training data" if test is None else "test data",
+                held_out_rows=sorted(example.row for example in split.held_out),
+                before=_measure(model, tokenizer, split.held_out, options, progress),
+            )
+        if not folder.has_model:
+            started = time.perf_counter()
+            fold, tokenizer = cure.apply_fold(model, tokenizer, texts, labels, options.fold)
+            cure.train_on_slips(
+                model, tokenizer, texts, labels, schedule, folder.checkpoint, progress
+            )
+            folder.note(
+                fold=fold,
+                epochs=schedule.epochs,
+                learning_rate=schedule.learning_rate,
+                training_seconds=round(time.perf_counter() - started, 1),
+            )
+            folder.save(model, tokenizer)
+        if "after" not in folder.record:
+            # Read back, so that the verdict is on what users will load.
+            del model, tokenizer, asked
+            folder.note(
+                after=_measure(*load_classifier(str(out)), split.held_out, options, progress)
+            )
+    return folder.record
+
+
+def _checked(options: HardeningOptions, source: object) -> HardeningOptions:
+    if not isinstance(source, str | Path) or names_python_object(str(source)):
+        raise InputError("Only a Hugging Face model, given by name or folder, can be hardened.")
+    check_counts(
+        epochs=options.epochs, max_edits=options.max_edits, attack_rows=options.attack_rows
+    )
+    if options.fold not in FOLD_NAMES:
+        raise InputError(f"fold must be one of {', '.join(FOLD_NAMES)}, not {options.fold!r}.")
+    if options.learning_rate is not None and not 0 < options.learning_rate < 1:
+        raise InputError(f"learning_rate must be between 0 and 1, not {options.learning_rate}.")
+    recipes = options.recipes
+    return replace(options, recipes=[recipes] if isinstance(recipes, str) else recipes)
+
+
+def _labelled(split: Split, model: Any, tokenizer: Any) -> Split:
+    """Rows without labels get the source model's answers."""
+
+    def filled(examples: list[Example]) -> list[Example]:
+        if examples[0].label is not None:
+            return examples
+        answers = cure.predictions(model, tokenizer, [example.text for example in examples])
+        return [e._replace(label=a) for e, a in zip(examples, answers.tolist(), strict=True)]
+
+    return split._replace(train=filled(split.train), held_out=filled(split.held_out))
+
+
+def _columns(examples: Sequence[Example]) -> tuple[list[str], list[Any]]:
+    return [example.text for example in examples], [example.label for example in examples]
+
+
+def _digest(split: Split) -> str:
+    digest = sha256()
+    for example in (*split.train, *split.held_out):
+        digest.update(json.dumps(example).encode())
+    return digest.hexdigest()
+
+
+def _measure(
+    model: Any, tokenizer: Any, held_out: list[Example], options: HardeningOptions, progress: bool
+) -> dict[str, Any]:
+    texts, labels = _columns(held_out)
+    is_right = cure.predictions(model, tokenizer, texts) == labels
+    victim = TransformerVictim(model, tokenizer, bf16=has_bf16(model.device))
+    victim.class_names = None  # the labels are class numbers by now
+    attacked = audit(
+        victim,
+        texts[: options.attack_rows],
+        labels[: options.attack_rows],
+        options.recipes,
+        max_edits=options.max_edits,
+        seed=options.seed,
+        progress=progress,
+    )
+    kept = ("rows", *STATUSES, "accuracy_under_attack", "flip_rate")
+    return {
+        "accuracy": rate(is_right.sum(), len(texts)),
+        "wrong_rows": sorted(example.row for example in compress(held_out, ~is_right)),
+        "recipes": {
+            name: {key: figures[key] for key in kept}
+            for name, figures in attacked.summary["recipes"].items()
+        },
+    }

@@ -1,0 +1,93 @@
+"""The cure: a fold in the tokenizer, and then training on slips that the fold does not undo."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mihakk.arabic.folds import FOLDS
+from mihakk.attack.huggingface import TransformerVictim
+from mihakk.attack.training import Schedule, fine_tune
+from mihakk.errors import InputError
+from mihakk.hardening.embeddings import learning_embeddings
+from mihakk.hardening.noise import with_slips
+from mihakk.hardening.vocabulary import SAMPLE_TEXTS, Folded, fold_tokenizer
+
+_TRIAL_TEXTS = 400
+# The share of a model's lead over always giving the commonest label that a fold must leave it
+# before any training. Less means that the task or the tokenizer depends on exact spelling.
+_LEAD_TO_KEEP = 0.7
+_STEPS_WANTED = 200
+_MOST_EPOCHS = 4
+
+
+def predictions(model: Any, tokenizer: Any, texts: Sequence[str]) -> NDArray[np.intp]:
+    victim, size = TransformerVictim(model, tokenizer), 1024
+    parts = [victim.probabilities(texts[at : at + size], True) for at in range(0, len(texts), size)]
+    return np.asarray(np.vstack(parts).argmax(axis=1))
+
+
+def apply_fold(
+    model: Any, tokenizer: Any, texts: Sequence[str], labels: Sequence[int], name: str
+) -> tuple[str, Any]:
+    """The fold's name and its tokenizer. `auto` takes the strongest that the model can bear."""
+    if not tokenizer.is_fast:  # only a tokenizer.json can carry a fold
+        if name not in ("auto", "none"):
+            raise InputError("This model's tokenizer has no fast form, so it cannot take a fold.")
+        return "none", tokenizer
+    if name != "auto":
+        folded = fold_tokenizer(model, tokenizer, FOLDS[name], texts)
+        folded.fit(model)
+        return name, folded.tokenizer
+
+    rows = Random(0).sample(range(len(texts)), min(len(texts), _TRIAL_TEXTS))
+    trial, truth = [texts[row] for row in rows], [labels[row] for row in rows]
+    guessed = max(Counter(truth).values())
+
+    def lead(reader: Any) -> int:
+        return int((predictions(model, reader, trial) == truth).sum()) - guessed
+
+    unfolded = lead(tokenizer)
+    wanted = unfolded - max((1 - _LEAD_TO_KEEP) * unfolded, 0.01 * len(rows))
+    for name in ("sound", "light"):
+        folded = fold_tokenizer(model, tokenizer, FOLDS[name], texts)
+        undo = Folded(tokenizer, folded.rows, model.get_input_embeddings().weight.data[folded.rows])
+        folded.fit(model)
+        if lead(folded.tokenizer) >= wanted:
+            return name, folded.tokenizer
+        undo.fit(model)
+    return "none", tokenizer
+
+
+def usual_epochs(rows: int) -> int:
+    return min(math.ceil(_STEPS_WANTED * Schedule.batch_size / rows), _MOST_EPOCHS)
+
+
+def usual_learning_rate(model: Any) -> float:
+    """Wider models need smaller steps: this is 5e-5 for MiniLM and 2.5e-5 for BERT-base."""
+    return float(min(5e-5 * 384 / model.get_input_embeddings().weight.shape[1], 1e-3))
+
+
+def train_on_slips(
+    model: Any,
+    tokenizer: Any,
+    texts: Sequence[str],
+    labels: Sequence[int],
+    schedule: Schedule,
+    checkpoint: Path | None = None,
+    progress: bool = False,
+) -> None:
+    normaliser = tokenizer.backend_tokenizer.normalizer if tokenizer.is_fast else None
+    normalise = str if normaliser is None else normaliser.normalize_str
+
+    def slip(text: str, rng: Random) -> str:
+        return with_slips(text, normalise, rng)
+
+    in_use = tokenizer(list(texts[:SAMPLE_TEXTS]), add_special_tokens=False, verbose=False)
+    with learning_embeddings(model, sorted(set().union(*in_use.input_ids))):
+        fine_tune(model, tokenizer, texts, labels, schedule, checkpoint, progress, slip)

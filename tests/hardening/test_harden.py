@@ -1,0 +1,166 @@
+import json
+import sys
+from random import Random
+
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import load_file
+from transformers import pipeline
+
+import mihakk
+from mihakk.attack import training
+from mihakk.attack.huggingface import load_classifier
+from mihakk.attack.results import Example
+from mihakk.attack.sample import LABEL_NAMES, sample_reviews
+from mihakk.cli import main
+from mihakk.hardening import cure
+from mihakk.hardening.noise import with_slips
+from mihakk.hardening.split import split_rows
+from mihakk.report.hardening import failures
+from tests.text_models import messy_texts
+
+TEXTS, LABELS = sample_reviews("train")
+QUICK = {"attack_rows": 3, "max_edits": 1, "epochs": 2}
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+@pytest.fixture
+def harden(tiny_bert, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = [LABEL_NAMES[label] for label in LABELS]
+    pd.DataFrame({"review": TEXTS, "sentiment": names}).to_csv("reviews.csv", index=False)
+
+    def run(*options):
+        arguments = ["--model", tiny_bert, "--data", "reviews.csv", "--out", "out", *options]
+        monkeypatch.setattr(sys, "argv", ["mihakk", "harden", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+def test_plain_from_pretrained_gets_the_protection(harden, tiny_bert, tmp_path):
+    source = contents(tiny_bert)
+    status, printed = harden()
+    record = json.loads((tmp_path / "out/hardening.json").read_bytes())
+    before, after = (record[when]["recipes"]["ar-spelling"] for when in ("before", "after"))
+    assert status == 0 and "Flip rate under ar-spelling, 2 edits" in printed
+    assert after["flipped"] < before["flipped"] and record["fold"] == "sound"
+    assert record["training_rows"] + len(record["held_out_rows"]) == len(TEXTS)
+    assert contents(tiny_bert) == source
+
+    classify = pipeline("text-classification", "out")
+    assert classify("القصة ممتعة جدا") == classify("الكسه ممطعه جضًا")
+    saved = contents(tmp_path / "out")
+    assert not any(text.encode() in content for text in TEXTS for content in saved.values())
+    assert ".checkpoint" not in saved
+
+    status, again = harden()
+    assert status == 0 and "Clean accuracy" in again and "training:" not in again
+    assert contents(tmp_path / "out") == saved
+    status, printed = harden("--seed", 1)
+    assert status == 2 and "another run" in printed and contents(tmp_path / "out") == saved
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--limit", 20], "at least 50 different texts"),
+        (["--label-map", "negative=positive"], "class negative"),
+        (["--model", "victim.py:predict"], "Only a Hugging Face model"),
+        (["--test-data", "reviews.csv"], "not the same as the training data"),
+        (["--recipe", "ar-speling"], "Unknown recipe"),
+        (["--out", "."], "already holds reviews.csv"),
+    ],
+)
+def test_mistakes_get_a_message_and_no_model(harden, tmp_path, options, cause):
+    status, printed = harden(*options)
+    assert status == 2 and cause in printed and "Traceback" not in printed
+    assert not list(tmp_path.glob("**/config.json"))
+
+
+def test_the_source_is_never_overwritten(harden, tiny_bert, tmp_path):
+    (tmp_path / "link").symlink_to(tiny_bert)
+    source = contents(tiny_bert)
+    status, printed = harden("--out", "link")
+    assert status == 2 and "never overwritten" in printed and contents(tiny_bert) == source
+
+
+def test_a_ruined_model_fails_the_command(harden):
+    status, printed = harden("--learning-rate", 0.9, "--fold", "none")
+    assert status == 1 and "Failed: " in printed
+
+
+def test_an_interrupted_run_ends_with_the_same_weights(tiny_bert, tmp_path, monkeypatch):
+    mihakk.harden(tiny_bert, TEXTS, LABELS, out=tmp_path / "whole", **QUICK)
+    varied = []
+
+    def interrupted_once(text, normalise, rng):
+        varied.append(text)
+        if len(varied) == 80:
+            raise KeyboardInterrupt
+        return with_slips(text, normalise, rng)
+
+    monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(cure, "with_slips", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        mihakk.harden(tiny_bert, TEXTS, LABELS, out=tmp_path / "resumed", **QUICK)
+    with pytest.raises(ValueError, match="Cannot load"):
+        load_classifier(str(tmp_path / "resumed"))
+    record = mihakk.harden(tiny_bert, TEXTS, LABELS, out=tmp_path / "resumed", **QUICK)
+    whole, resumed = (load_file(tmp_path / n / "model.safetensors") for n in ("whole", "resumed"))
+    assert all(torch.equal(whole[name], resumed[name]) for name in whole)
+    assert len(varied) <= 2 * record["training_rows"] + 32
+
+
+def test_without_labels_it_keeps_to_the_source_models_answers(tiny_bert, tmp_path):
+    test = sample_reviews("test")[0], None
+    record = mihakk.harden(tiny_bert, [*TEXTS, "", "\ud83d"], out=tmp_path, test=test, **QUICK)
+    assert record["before"]["accuracy"]["value"] == 1
+    assert (record["training_rows"], record["rows_left_out"]) == (len(TEXTS), 2)
+
+
+def test_a_task_that_hangs_on_spelling_gets_no_fold_that_hides_it(tiny_bert):
+    model, tokenizer = load_classifier(str(tiny_bert))
+    labels = [0, 1] * 32
+    schedule = training.Schedule(20, 4e-3, freeze_embeddings=False, bf16=False)
+    for pair, fold in [(["ث", "ت"], "light"), (["ة", "ه"], "none")]:
+        training.fine_tune(model, tokenizer, pair * 32, labels, schedule)
+        name, reader = cure.apply_fold(model, tokenizer, pair * 32, labels, "auto")
+        assert (name, cure.predictions(model, reader, pair).tolist()) == (fold, [0, 1])
+        model, tokenizer = load_classifier(str(tiny_bert))
+
+
+@pytest.mark.parametrize(
+    ("lost", "gained", "fails"), [(40, 5, True), (30, 18, False), (9, 0, False)]
+)
+def test_only_a_real_loss_of_accuracy_is_a_failure(lost, gained, fails):
+    record = {
+        "has_labels": True,
+        "before": {"wrong_rows": range(gained), "recipes": {}},
+        "after": {"wrong_rows": range(100, 100 + lost), "accuracy": {"total": 1000}},
+    }
+    assert bool(failures(record)) == fails
+
+
+@given(st.lists(st.sampled_from(TEXTS)), st.integers())
+def test_no_text_is_both_trained_on_and_held_out(repeats, seed):
+    rows = [Example(row, text, 0) for row, text in enumerate(TEXTS + [f" {t}" for t in repeats])]
+    train, held_out, left_out = split_rows(rows, None, seed)
+    assert {e.text.strip() for e in train}.isdisjoint(e.text.strip() for e in held_out)
+    assert len(train) + len(held_out) + left_out == len(rows)
+
+
+@given(messy_texts, st.integers())
+def test_slips_touch_only_arabic_words(text, seed):
+    def foreign(text):
+        return [c for c in text if c.isascii() and c != " "]
+
+    assert foreign(with_slips(text * 5, str, Random(seed))) == foreign(text * 5)
