@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from zipfile import ZipFile
 
 import datasets
 import pandas as pd
@@ -160,3 +161,47 @@ def test_columns_by_name_or_number(read):
 def test_bad_files_name_their_cause(read, name, content, cause):
     with pytest.raises(InputError, match=cause):
         read(content, name)
+
+
+TABLE = pd.DataFrame({"text": ["كتاب جميل جدا", "قصة مملة", "أسلوب رائع"], "label": [1, 0, 1]})
+JSON_LAYOUTS = {
+    **{o: TABLE.to_json(orient=o) for o in ("columns", "index", "split", "values", "table")},
+    "indented": TABLE.to_json(orient="records", indent=2),
+    "wrapped": json.dumps({"version": 1, "data": TABLE.to_dict("records")}, indent=1),
+    "lists": json.dumps(TABLE.to_dict("list")),
+}
+
+
+@pytest.mark.parametrize("layout", JSON_LAYOUTS)
+def test_json_in_every_usual_layout(layout, tmp_path):
+    (tmp_path / "a.json").write_text(JSON_LAYOUTS[layout])
+    expected = list(zip(TABLE.text, ["1", "0", "1"], strict=True))
+    assert list(TextFile(str(tmp_path / "a.json"))) == expected
+
+
+def test_a_large_json_document_on_one_line(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps(["كلام " * 1000] * 700))
+    assert len(list(TextFile(str(tmp_path / "a.json")))) == 700
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"text": ["قصة", "مملة"], "label": 0}\n' * 2, "must hold text"),
+        ('{"train": [{"text": "قصة"}], "test": [{"text": "قصة"}]}', "several tables: train, test"),
+    ],
+)
+def test_json_that_is_not_one_table_of_texts(content, cause, tmp_path):
+    (tmp_path / "a.json").write_text(content, encoding="utf-8")
+    with pytest.raises(InputError, match=cause):
+        list(TextFile(str(tmp_path / "a.json")))
+
+
+@pytest.mark.parametrize("rows", [3, 3000])
+def test_a_workbook_damaged_part_way_names_itself(rows, tmp_path):
+    TABLE.sample(rows, replace=True).to_excel(tmp_path / "whole.xlsx", index=False)
+    with ZipFile(tmp_path / "whole.xlsx") as whole, ZipFile(tmp_path / "cut.xlsx", "w") as cut:
+        for name in whole.namelist():
+            cut.writestr(name, whole.read(name)[: -200 if "sheet1" in name else None])
+    with pytest.raises(InputError, match=r"Cannot read .*cut\.xlsx"):
+        list(TextFile(str(tmp_path / "cut.xlsx")))

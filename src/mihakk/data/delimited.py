@@ -17,7 +17,7 @@ _SAMPLE_LINES = 500
 MAX_LINE_CHARACTERS = 2**24
 
 
-def lines_of(path: Path) -> Iterator[str]:
+def lines_of(path: Path, longest: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
     """The lines with their ends."""
     with path.open("rb") as file:
         encoding = chardet.detect(
@@ -28,8 +28,8 @@ def lines_of(path: Path) -> Iterator[str]:
         raise InputError(f"{unreadable}.")
     try:
         with path.open(encoding=encoding, newline="") as file:
-            while line := file.readline(MAX_LINE_CHARACTERS):
-                if len(line) == MAX_LINE_CHARACTERS:
+            while line := file.readline(longest):
+                if len(line) == longest:
                     raise InputError(f"{path} has a line of over {len(line):,} characters.")
                 yield line
     except UnicodeError as error:

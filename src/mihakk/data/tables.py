@@ -9,12 +9,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mihakk.data.delimited import DelimitedFile, lines_of
+from mihakk.data.delimited import DelimitedFile
+from mihakk.data.json_records import open_records
 from mihakk.errors import InputError
 
 Row = list[str]
 
-MAX_WORKBOOK_BYTES = 2**31
+MAX_UNPACKED_BYTES = 2**31
+_UNREAD_SUFFIXES = (".xls", ".ods", ".numbers", ".zip", ".gz", ".bz2", ".pkl", ".feather", ".arrow")
 ARABIC = re.compile(r"[\u0621-\u064a\ufb50-\ufefc]")
 
 
@@ -28,10 +30,25 @@ class Table:
     class_names: Mapping[str, list[str]] = field(default_factory=dict)
 
     def rows(self) -> Iterator[Row]:
-        for cells in self.read():
-            row = ["" if cell is None else str(cell) for cell in cells]
-            if any(cell.strip() for cell in row):
-                yield row
+        try:
+            for cells in self.read():
+                row = list(map(_cell, cells))
+                if any(cell.strip() for cell in row):
+                    yield row
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:
+            raise InputError(f"Cannot read {self.name}: {error}") from error
+
+
+class Nested(str):
+    """A cell that held a list, a record or bytes, and so is no text."""
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, list | dict | bytes):
+        return Nested(f"{value!r:.100}")
+    return "" if value is None else str(value)
 
 
 def open_table(source: str, split: str | None = None, default_split: str = "test") -> Table:
@@ -41,7 +58,7 @@ def open_table(source: str, split: str | None = None, default_split: str = "test
         if path.suffix.lower() in (*_READERS, ".csv", ".tsv", ".txt") and not path.exists():
             raise InputError(f"There is no file {source}.")
         return _hugging_face(source, split, default_split)
-    if path.suffix.lower() in (".xls", ".ods", ".numbers", ".zip", ".gz"):
+    if path.suffix.lower() in _UNREAD_SUFFIXES:
         raise InputError(f"Cannot read {path.suffix} files. Save {source} as CSV or xlsx.")
     return _READERS.get(path.suffix.lower(), _delimited)(path, split)
 
@@ -57,40 +74,29 @@ def _workbook(path: Path, sheet: str | None) -> Table:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
-        if size > MAX_WORKBOOK_BYTES:
+        if size > MAX_UNPACKED_BYTES:
             raise ValueError("it unpacks to over 2 GB. Save it as CSV")
         book = load_workbook(path, read_only=True, data_only=True)
+        for page in book.worksheets:
+            page.reset_dimensions()  # some programs store a wrong size, which would hide rows
+        tops = {
+            page.title: list(islice(page.values, 100))
+            for page in book.worksheets
+            if page.sheet_state == "visible" or page.title == sheet
+        }
     except Exception as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}.") from error
-    for page in book.worksheets:
-        page.reset_dimensions()  # some programs store a wrong size, which would hide rows
-    filled = {
-        page.title: page
-        for page in book.worksheets
-        if page.sheet_state == "visible" or page.title == sheet
-        if any(any(row) for row in islice(page.values, 100))
-    }
-    arabic = [name for name in filled if ARABIC.search(str(list(islice(filled[name].values, 100))))]
+    filled = [name for name, top in tops.items() if any(map(any, top))]
+    arabic = [name for name in filled if ARABIC.search(str(tops[name]))]
     if sheet is None and len(arabic or filled) == 1:
         (sheet,) = arabic or filled
     if filled and sheet not in filled:
         raise InputError(f"{path} has the sheets {', '.join(filled)}. Choose one with --split.")
-    return Table(str(path), lambda: filled[sheet].values if sheet in filled else [])
+    return Table(str(path), lambda: book[sheet].values if sheet in filled else [])
 
 
 def _json(path: Path, split: str | None) -> Table:
-    def records() -> Iterator[dict[str, Any]]:
-        is_array = next(filter(str.strip, lines_of(path)), "").lstrip().startswith("[")
-        for number, line in enumerate(["".join(lines_of(path))] if is_array else lines_of(path), 1):
-            try:
-                parsed = json.loads(line) if line.strip() else []
-            except (json.JSONDecodeError, RecursionError) as error:
-                raise InputError(f"{path}, line {number}: not JSON Lines ({error}).") from error
-            for record in parsed if isinstance(parsed, list) else [parsed]:
-                if not isinstance(record, dict):
-                    raise InputError(f'{path}, line {number}: expected {{"text": …, "label": …}}.')
-                yield record
-
+    records = open_records(path)
     columns = list(dict.fromkeys(key for record in records() for key in record))
     return Table(str(path), lambda: (map(record.get, columns) for record in records()), columns)
 
@@ -103,6 +109,9 @@ def _parquet(path: Path, split: str | None) -> Table:
         file = pyarrow.parquet.ParquetFile(path)
     except pyarrow.ArrowException as error:
         raise InputError(f"Cannot read {path} as Parquet: {error}") from error
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    if any(group.total_byte_size > MAX_UNPACKED_BYTES for group in groups):
+        raise InputError(f"{path} has a row group that unpacks to over 2 GB. Save smaller ones.")
     schema = file.schema_arrow
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     class_names = {
@@ -112,7 +121,7 @@ def _parquet(path: Path, split: str | None) -> Table:
     }
 
     def rows() -> Iterator[Iterable[Any]]:
-        for batch in file.iter_batches(1024):
+        for batch in file.iter_batches(256):
             yield from (record.values() for record in batch.to_pylist())
 
     return Table(str(path), rows, schema.names, class_names)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from mihakk.data.columns import RATING_NAMES, find_layout, plain_name
-from mihakk.data.tables import open_table
+from mihakk.data.tables import Nested, open_table
 from mihakk.errors import InputError
 
 
@@ -46,5 +46,10 @@ class TextFile:
                     f"where {width} were expected. Quote any text that holds the separator."
                 )
             row += [""] * (width - len(row))
+            if isinstance(row[layout.text], Nested):
+                raise InputError(
+                    f"{self._table.name}, data row {number}: the column {self.text_column} must "
+                    f"hold text, not {row[layout.text]}."
+                )
             if [cell.strip() for cell in row] != layout.names or layout.skip == 0:
                 yield row[layout.text], None if layout.label is None else row[layout.label]
