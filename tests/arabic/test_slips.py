@@ -4,9 +4,10 @@ import unicodedata
 import pytest
 from hypothesis import given
 
-from mihakk.arabic.auditory import auditory_edits
+from mihakk.arabic import kinds
 from mihakk.arabic.edit import apply_edits
-from mihakk.arabic.slips import SLIP_SETS, slips_of
+from mihakk.arabic.kinds.auditory import auditory_edits
+from mihakk.arabic.slips import SLIP_SETS, _slip_sets, slips_of
 from mihakk.arabic.words import arabic_words
 from tests.text_models import messy_texts, plain_words
 
@@ -98,3 +99,14 @@ def test_max_holds_every_other_set(word):
 def test_max_has_the_keyboard_slips():
     expected = {"سَهل جدا", "سـهل جدا", "سههل جدا", "سل جدا", "س هل جدا", "سهلجدا"}
     assert expected <= spellings("سهل جدا", "max")
+
+
+def test_one_new_file_adds_a_kind_of_edit(tmp_path, monkeypatch):
+    (tmp_path / "persian.py").write_text(
+        "from mihakk.arabic.rules import Swap\n"
+        "SLIPS, SETS = [Swap('persian', 'ك', 'ک')], ['visual']\n",
+        encoding="utf-8",
+    )
+    monkeypatch.setattr(kinds, "__path__", [*kinds.__path__, str(tmp_path)])
+    grown = {name for name, slips in _slip_sets().items() if slips != SLIP_SETS[name]}
+    assert grown == {"visual", "max"}

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from mihakk import audit
-from mihakk.arabic.auditory import auditory_edits
+from mihakk.arabic.kinds.auditory import auditory_edits
 from mihakk.attack.csf import PaperSearch
 from mihakk.attack.recipes import Recipe
 from tests.text_models import Recording, hashed_words, plain_words, sentences, stubborn

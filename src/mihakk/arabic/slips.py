@@ -1,22 +1,28 @@
 """The named sets of edits that recipes and augmenters draw on."""
 
 from functools import lru_cache
+from importlib import import_module
+from math import inf
+from pkgutil import iter_modules
 
-from mihakk.arabic.auditory import auditory_edits
+from mihakk.arabic import kinds
 from mihakk.arabic.edit import Edit, apply_edits
+from mihakk.arabic.kinds.auditory import auditory_edits
 from mihakk.arabic.rules import Slip
-from mihakk.arabic.spelling import spelling_slips
-from mihakk.arabic.typing_slips import TYPING_SLIPS
-from mihakk.arabic.visual import VISUAL_SLIPS
 from mihakk.arabic.words import Word
 from mihakk.errors import InputError
 
-SLIP_SETS: dict[str, list[Slip]] = {
-    "auditory": [auditory_edits],
-    "spelling": [spelling_slips],
-    "visual": VISUAL_SLIPS,
-    "max": [spelling_slips, *VISUAL_SLIPS, *TYPING_SLIPS, auditory_edits],
-}
+
+def _slip_sets() -> dict[str, list[Slip]]:
+    modules = [import_module(f"{kinds.__name__}.{m.name}") for m in iter_modules(kinds.__path__)]
+    sets: dict[str, list[Slip]] = {}
+    for module in sorted(modules, key=lambda module: getattr(module, "RANK", inf)):
+        for name in (*getattr(module, "SETS", ()), "max"):
+            sets.setdefault(name, []).extend(module.SLIPS)
+    return sets
+
+
+SLIP_SETS = _slip_sets()
 
 # A longer run of letters is keyboard noise, and each of its letters would bring a dozen edits.
 _LONGEST_WORD = 200

@@ -7,7 +7,7 @@ from textattack import Attack
 from textattack.attack_recipes import AttackRecipe
 from textattack.constraints.pre_transformation import RepeatModification
 
-from mihakk.arabic.auditory import Mode
+from mihakk.arabic.kinds.auditory import Mode
 from mihakk.attack.recipes import RECIPES
 from mihakk.textattack.goal import AnyOtherLabel
 from mihakk.textattack.searches import AdaptiveGreedySearch, CSFSearch, HostedSearch

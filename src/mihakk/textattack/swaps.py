@@ -6,8 +6,8 @@ from typing import Any
 from textattack.shared import AttackedText
 from textattack.transformations import WordSwap
 
-from mihakk.arabic.auditory import Mode, auditory_edits, check_mode
 from mihakk.arabic.edit import Edit, apply_edits
+from mihakk.arabic.kinds.auditory import Mode, auditory_edits, check_mode
 from mihakk.arabic.slips import slips_of
 from mihakk.arabic.words import Word, arabic_words
 from mihakk.textattack.edited_text import EditedText

@@ -80,3 +80,6 @@ def spelling_slips(word: Word) -> list[Edit]:
         return len(_IMPOSSIBLE.findall(spelt)) <= oddities
 
     return [edit for rule in _RULES for edit in rule(word) if is_possible(edit)]
+
+
+SLIPS, SETS, RANK = [spelling_slips], ["spelling"], 1

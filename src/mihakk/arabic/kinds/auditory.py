@@ -28,3 +28,6 @@ def auditory_edits(word: Word, mode: Mode = "both") -> list[Edit]:
     if mode == "replace" or (mode == "both" and swaps):
         return swaps
     return [Edit(word.end, "", "ا", "added-alif")]
+
+
+SLIPS, SETS, RANK = [auditory_edits], ["auditory"], 4

@@ -37,7 +37,8 @@ def joined_words(word: Word) -> list[Edit]:
     return [Edit(word.end, " ", "", "joined-words")] if word.is_joinable else []
 
 
-TYPING_SLIPS: list[Slip] = [
+RANK = 3
+SLIPS: list[Slip] = [
     diacritics,
     Add("tatweel", rf"[^{_NO_JOIN_TO_NEXT}](?=[^ء])", TATWEEL),
     doubled_letters,

@@ -2,7 +2,8 @@
 
 from mihakk.arabic.rules import Slip, Swap, confusions
 
-VISUAL_SLIPS: list[Slip] = [
+SETS, RANK = ["visual"], 2
+SLIPS: list[Slip] = [
     *confusions("look-alike", "بتث جحخ دذ رز سش صض طظ عغ فق"),
     # Nun and ya take ba's skeleton only when joined to the next letter.
     Swap("look-alike", r"[بتثني](?=[^ء])", "بتثني"),
