@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 STEPS = {
-    "arabic": "strength speed scale tables",
+    "arabic": "strength speed scale paper hardening tables",
     "backdoor": "detection scanning speed filtering large_model removal paper tables",
 }
 

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import torch
 
+from mihakk.files import cache_folder
+
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
-CACHE = Path(os.environ.get("MIHAKK_CACHE", Path.home() / ".cache" / "mihakk"))
+CACHE = cache_folder()
 DATA = Path(os.environ.get("MIHAKK_DATA", ROOT.parent / "shared" / "data"))
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
@@ -11,25 +10,29 @@ from hashlib import sha256
 from itertools import combinations
 from pathlib import Path
 
+import torch
 from sklearn.model_selection import train_test_split
+from sklearn.utils import shuffle
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import mihakk
-from mihakk.arabic.auditory import auditory_edits
 from mihakk.arabic.edit import Edit
+from mihakk.arabic.kinds.auditory import auditory_edits
 from mihakk.arabic.words import first_words
 from mihakk.attack.csf import PaperSearch
 from mihakk.attack.ngram import train_ngram_model
 from mihakk.attack.recipes import Recipe
 from mihakk.attack.sample import sample_reviews
-from mihakk.attack.training import Schedule, fine_tune
+from mihakk.attack.training import Schedule, fine_tune, has_bf16
 from mihakk.auditing.metrics import metrics
 from mihakk.data.texts import TextFile
 from mihakk.errors import InputError
+from mihakk.files import cache_folder
 from mihakk.rates import percent, rate
 from mihakk.report.attack_plots import METRICS, metrics_against_edits
 
 SEED = 0
-CACHE = Path(os.environ.get("MIHAKK_CACHE", Path.home() / ".cache" / "mihakk"))
+CACHE = cache_folder()
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Profile:
     victim: str | None = None
     schedule: Schedule | None = None
     texts: int | None = None
+    precision: str = "full"
 
 
 PROFILES = {
@@ -53,35 +57,51 @@ PROFILES = {
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
         Schedule(),
         texts=500,
+        precision="bf16" if has_bf16(torch.device("cpu")) else "full",
     ),
     "smoke": Profile("A check of the script on model-written reviews. Its figures mean nothing."),
 }
 
 
 # Data (section 3.5.2). The paper gives no cut, only that about 33 words are left on average.
+def brad(path):
+    if path is None:
+        raise InputError(
+            "Fetch the balanced file of BRAD (Elnagar & Einea 2016) from the data folder of "
+            "github.com/elnagara/BRAD-Arabic-Dataset, unpack it, and give it to --data."
+        )
+    rated = [(text, int(stars)) for text, stars in TextFile(str(path)) if int(stars) != 3]
+    lengths = Counter(len(text.split()) for text, _ in rated)
+    cut = min(
+        range(33, 200),
+        key=lambda n: abs(sum(min(n, k) * c for k, c in lengths.items()) / len(rated) - 33),
+    )
+    rows = [(first_words(text, cut), int(stars > 3)) for text, stars in rated]
+    train, rest = train_test_split(rows, train_size=0.6, random_state=SEED)
+    return train, rest[len(rest) // 2 :]  # the other half is the paper's validation set
+
+
+def labr(folder, split):
+    if folder:
+        rows = [(text, int(label)) for text, label in TextFile(f"{folder}/labr_{split}.csv")]
+    else:
+        try:
+            rated = dict(TextFile("mohamedadaly/labr", split=split))  # its classes 0-4 are stars
+        except InputError as error:
+            raise InputError(
+                f"{error}\nOr give --data a folder with the balanced split of LABR (Aly & Atiya "
+                "2013) as labr_train.csv and labr_test.csv: the columns text and label, where 0 is "
+                "one or two stars and 1 is four or five."
+            ) from error
+        rows = [(text, int(int(label) > 2)) for text, label in rated.items() if label != "2"]
+        rows = shuffle(rows, random_state=SEED)
+    return [(first_words(text, 40), label) for text, label in rows]
+
+
 def load_data(profile, path):
     if profile == "smoke":
         return sample_reviews("train"), sample_reviews("test")
-    if path is None:
-        raise InputError(
-            "Give --data the balanced file of BRAD (Elnagar & Einea 2016), as published."
-            if profile == "paper"
-            else "Give --data a folder with the balanced split of LABR (Aly & Atiya 2013) as "
-            "labr_train.csv and labr_test.csv, with the columns text and label (0 or 1)."
-        )
-    if profile == "cpu":
-        files = (TextFile(str(path / f"labr_{part}.csv")) for part in ("train", "test"))
-        parts = [[(first_words(text, 40), int(label)) for text, label in file] for file in files]
-    else:
-        rated = [(text, int(stars)) for text, stars in TextFile(str(path)) if int(stars) != 3]
-        lengths = Counter(len(text.split()) for text, _ in rated)
-        cut = min(
-            range(33, 200),
-            key=lambda n: abs(sum(min(n, k) * c for k, c in lengths.items()) / len(rated) - 33),
-        )
-        rows = [(first_words(text, cut), int(stars > 3)) for text, stars in rated]
-        train, rest = train_test_split(rows, train_size=0.6, random_state=SEED)
-        parts = [train, rest[len(rest) // 2 :]]  # the other half is the paper's validation set
+    parts = brad(path) if profile == "paper" else [labr(path, "train"), labr(path, "test")]
     return [tuple(map(list, zip(*part, strict=True))) for part in parts]
 
 
@@ -89,9 +109,6 @@ def load_data(profile, path):
 def train_victim(profile, texts, labels):
     if profile.victim is None:
         return train_ngram_model(texts[:48], labels[:48])  # unlike the model of Table 15
-    import torch
-    from transformers import AutoModelForSequenceClassification, AutoTokenizer
-
     identity = json.dumps([profile.victim, asdict(profile.schedule), texts, labels])
     folder = CACHE / f"victim-{sha256(identity.encode()).hexdigest()[:16]}"
     if not folder.exists():
@@ -155,25 +172,22 @@ def score(results, name):
 
 
 def markdown(report):
-    lines = [f"# Arabic auditory attack\n\n{report['note']} The victim is {report['victim']}, on"]
-    lines.append(f"{report['texts']} texts. Ranges are 95% intervals.")
+    lines = [f"{report['note']} The victim is `{report['victim']}`, on {report['texts']} texts."]
+    lines.append("Ranges are 95% intervals, and the paper's figures are in italics.")
     for title, rows in report["tables"].items():
-        lines += [
-            f"\n## {title}\n",
-            f"| Attack | {' | '.join(METRICS.values())} |",
-            "| --- " * 5 + "|",
-        ]
+        lines += [f"\n### {title}\n", f"| Attack | {' | '.join(METRICS.values())} |"]
+        lines.append("| --- " * 5 + "|")
         for name, row in rows.items():
-            published = [f", paper {value}%" for value in row["paper"]] + [""] * 4
+            published = [f" *{value:.2f}%*" for value in row["paper"]] + [""] * 4
             cells = [percent(row[m]) + p for m, p in zip(METRICS, published, strict=False)]
             lines.append(f"| {name} | {' | '.join(cells)} |")
     if share := report.get("transfer"):
         lines.append(
-            f"\n## Table 15\n\n{share['count']} of {share['total']} flips by ar-attack1 also "
+            f"\n### Table 15\n\n{share['count']} of {share['total']} flips by ar-attack1 also "
             f"fooled {report['transfer_to']}: {percent(share)}. "
-            "The paper has 219 of 696 (31.47%) on AraBERT."
+            "*The paper has 219 of 696 (31.47%) on AraBERT.*"
         )
-    return "\n".join([*lines, "\n## Figure 4\n\n![Metrics against edits](figure4.png)\n"])
+    return "\n".join(lines)
 
 
 def main(arguments):
@@ -193,6 +207,7 @@ def main(arguments):
         labels,
         [recipe for rows in tables.values() for recipe, _ in rows if recipe],
         seed=SEED,
+        precision=profile.precision,
         transfer_to=None
         if arguments.table_9_only
         else arguments.transfer_to or train_ngram_model(*train),
@@ -221,7 +236,8 @@ def main(arguments):
     curves |= {name: summaries[name]["by_edits"] for name in OUR_RECIPES if name in summaries}
     metrics_against_edits(curves).savefig(arguments.out / "figure4.png", dpi=144)
     (arguments.out / "results.json").write_text(json.dumps(report, indent=1) + "\n")
-    (arguments.out / "results.md").write_text(markdown(report), encoding="utf-8")
+    page = f"## Arabic auditory attack\n\n{markdown(report)}\n\n![Figure 4](figure4.png)\n"
+    (arguments.out / "results.md").write_text(page, encoding="utf-8")
     print(markdown(report))
 
 
@@ -231,13 +247,16 @@ if __name__ == "__main__":
     parser.add_argument(
         "--data", type=Path, help="BRAD's file, or for the cpu profile LABR's folder"
     )
-    parser.add_argument("--out", type=Path, help="default: out/arabic-PROFILE; a rerun resumes")
+    parser.add_argument("--out", type=Path, help="default: a folder in out/; a rerun resumes")
     parser.add_argument("--victim", help="another Hugging Face model to fine-tune")
     parser.add_argument("--transfer-to", help="the second model of Table 15; default: n-grams")
     parser.add_argument("--table-9-only", action="store_true")
     parsed = parser.parse_args()
-    parsed.out = parsed.out or Path("out", f"arabic-{parsed.profile}")
+    name = "-".join(filter(None, ["arabic", parsed.profile, Path(parsed.victim or "").name]))
+    parsed.out = parsed.out or Path("out", name)
     try:
         main(parsed)
-    except InputError as error:
+    except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. The same command resumes.")

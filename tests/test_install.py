@@ -1,6 +1,7 @@
 """Every way of installing registers the plugin, and it can break no other process."""
 
 import os
+import shutil
 import site
 import subprocess
 import sys
@@ -68,6 +69,41 @@ def test_a_checkout_and_a_git_url_register_the_plugin(source, tmp_path):
 def test_the_bare_stock_command_works_from_a_wheel_with_no_network(from_wheel):
     printed, logged = from_wheel.run("-m", "textattack", "attack", "--recipe", "ar-attack5")
     assert "built-in sample" in logged and "Number of successful attacks" in printed
+
+
+BUILT_INS = """
+import sys, textattack, zlib
+from textattack.attack_recipes import DeepWordBugGao2018, Pruthi2019
+
+class Model(textattack.models.wrappers.ModelWrapper):
+    model = None
+    def __call__(self, texts):
+        return [[0.0, sum(zlib.crc32(w.encode()) % 9 - 3.5 for w in t.split())] for t in texts]
+
+textattack.shared.utils.set_seed(1)
+for text in ("the plot and the acting were wonderful", "الروايةُ ممتعة جدًا وأسلوبها سهل"):
+    for recipe in (DeepWordBugGao2018, Pruthi2019):
+        result = recipe.build(Model()).attack(text, int(Model()([text])[0][1] > 0))
+        print(result.__str__("file"), result.num_queries)
+    print(textattack.augmentation.CharSwapAugmenter().augment(text))
+print("mihakk" in sys.modules, file=sys.stderr)
+"""
+
+
+def test_installing_changes_no_built_ins_results(from_wheel):
+    data = from_wheel.folder / "nltk_data"
+    (data / "corpora" / "stopwords").mkdir(parents=True)
+    (data / "corpora" / "stopwords" / "english").write_text("the\nand\n")
+    hook = from_wheel.packages / "mihakk.pth"
+    with_us = from_wheel.run("-c", BUILT_INS)
+    hook.rename(hook.with_suffix(".off"))
+    try:
+        without_us = from_wheel.run("-c", BUILT_INS)
+    finally:
+        hook.with_suffix(".off").rename(hook)
+        shutil.rmtree(data)
+    assert (with_us[1].split()[-1], without_us[1].split()[-1]) == ("True", "False")
+    assert with_us[0] == without_us[0] and "[[" in with_us[0]
 
 
 def test_the_demo_works_from_a_wheel_with_no_network(from_wheel):

@@ -26,8 +26,8 @@ SLOW_TEXTS = 100
 class Remembering(Victim):
     """Answers from bf16, and at full precision wherever the two could disagree on the class."""
 
-    def __init__(self, name):
-        self.inner = load_victim(model_of(name), "bf16")
+    def __init__(self, name, model):
+        self.inner = load_victim(model, "bf16")
         super().__init__(self.inner.class_names, self.inner.round_size)
         CACHE.mkdir(parents=True, exist_ok=True)
         self.store = sqlite3.connect(CACHE / f"{name}-answers.sqlite")
@@ -67,7 +67,7 @@ def cases(setting):
 
 
 def measure(name, most_exhaustive_edits):
-    victim = Remembering(name)
+    victim = Remembering(name, model_of(name))
     texts, labels, accuracy = correctly_classified(victim, name, SETTINGS[name].texts)
     record = CACHE / f"{name}-strength.json"
     done = json.loads(record.read_text()) if record.exists() else {}

@@ -1,6 +1,7 @@
-"""Writing a file so that a kill or a full disk never leaves half of it."""
+"""Where files go, and writing one so that a kill or a full disk never leaves half of it."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,3 +29,8 @@ def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
 def write_json(path: Path, content: dict[str, Any]) -> None:
     with replacing(path) as file:
         file.write(json.dumps(content, ensure_ascii=False, indent=1) + "\n")
+
+
+def cache_folder() -> Path:
+    """Where the recipes and benchmarks keep trained models."""
+    return Path(os.environ.get("MIHAKK_CACHE", Path.home() / ".cache" / "mihakk"))

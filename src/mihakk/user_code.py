@@ -25,7 +25,7 @@ def load_python_object(spec: str) -> Any:
     sys.path.insert(0, str(path.parent))  # as `python file.py` would, for its own imports
     try:
         module_spec.loader.exec_module(module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"Running {file} raised {type(error).__name__}: {error}") from error
     if not hasattr(module, name):
         public = ", ".join(key for key in vars(module) if not key.startswith("_"))

@@ -3,6 +3,7 @@ import runpy
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from openpyxl import load_workbook
 
@@ -33,7 +34,7 @@ def test_the_smoke_profile_makes_every_table(script):
     assert list(report["tables"])[:5] == [f"Table {number}" for number in range(9, 14)]
     rows = {name: row for table in report["tables"].values() for name, row in table.items()}
     assert rows["ar-max"]["accuracy"]["value"] < rows["no attack"]["accuracy"]["value"]
-    assert "paper 74.08%" in Path("out/results.md").read_text(encoding="utf-8")
+    assert "*74.08%*" in Path("out/results.md").read_text(encoding="utf-8")
     assert "transfer" in report and Path("out/figure4.png").exists()
 
 
@@ -45,9 +46,23 @@ def test_the_paper_profile_reads_brads_layout_and_caches_its_model(script, tiny_
     options = ["--profile", "paper", "--data", "brad.tsv", "--victim", tiny_bert, "--table-9-only"]
     for _ in range(2):
         script("arabic_auditory.py", *options)
-    report = json.loads(Path("out/arabic-paper/results.json").read_text())
+    report = json.loads(Path(f"out/arabic-paper-{tiny_bert.name}/results.json").read_text())
     assert (report["texts"], list(report["tables"])) == (14, ["Table 9"])
     assert len(list(Path("cache").iterdir())) == 1
+
+
+def test_the_cpu_profile_takes_labr_by_its_hub_name(script, tiny_bert):
+    texts, labels = sample_reviews("train")
+    stars = [3 * label + row % 2 for row, label in enumerate(labels)]
+    Path("mohamedadaly/labr").mkdir(parents=True)  # `datasets` looks for a folder first
+    for split, rows in (("train", slice(60)), ("test", slice(60, 70))):
+        table = pd.DataFrame({"text": [*texts[rows], "عادي"], "label": [*stars[rows], 2]})
+        table.to_parquet(f"mohamedadaly/labr/{split}.parquet")
+    script("arabic_auditory.py", "--victim", tiny_bert, "--table-9-only", "--out", "out")
+    lines = pd.read_json("out/audit/results.jsonl", lines=True)
+    assert set(zip(lines.text, lines.label, strict=True)) == set(
+        zip(texts[60:70], labels[60:70], strict=True)
+    )
 
 
 def test_without_data_it_says_what_to_fetch(script):

@@ -33,11 +33,14 @@ def main() -> None:
     try:
         sys.exit(mihakk(standalone_mode=False))
     except click.Abort:
+        say("Interrupted. The same command resumes.", err=True)
         sys.exit(INTERRUPTED)
     except click.ClickException as error:
         error.show()
     except (InputError, OSError) as error:
         say(f"Error: {error}", err=True)
+    except MemoryError:
+        say("Error: out of memory. Free some, and the same command resumes.", err=True)
     except Exception:
         say(traceback.format_exc(), err=True)
     sys.exit(ERROR)

@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from mihakk.files import replacing
 from mihakk.rates import percent
 
 _templates = Environment(
@@ -22,7 +23,8 @@ _templates.filters["percent"] = percent
 
 def write_page(path: Path, template: str, **context: Any) -> None:
     page = _templates.get_template(template).render(**context)
-    path.write_text(page, encoding="utf-8", errors="replace")
+    with replacing(path) as file:
+        file.write(page)
 
 
 def data_uri(content: bytes, media_type: str = "image/png") -> str:
