@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -17,7 +18,13 @@ def attack(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = [LABEL_NAMES[label] for label in LABELS]
     pd.DataFrame({"review": TEXTS, "sentiment": names}).to_csv("reviews.csv", index=False)
-    (tmp_path / "victim.py").write_text("from tests.text_models import stubborn")
+    (tmp_path / "victim.py").write_text(
+        "import sys\n"
+        "from tests.text_models import stubborn\n"
+        "def exits(texts): sys.exit(0)\n"
+        "def answers_once(texts): return [[0, 1 if t == 'درس' else float('nan')] for t in texts]\n",
+        encoding="utf-8",
+    )
 
     def run(model, *options, data="reviews.csv"):
         arguments = ["--model", model, "--data", data, "--out", "out", *options]
@@ -52,6 +59,7 @@ def test_untested_rows_cannot_help_to_pass_the_gate(attack, tmp_path):
     [
         ("victim.py:stubborn", [], "--label-map negative=CLASS,positive=CLASS"),
         ("victim.py:absent", [], "defines no absent"),
+        ("victim.py:exits", [], "called exit(0)"),
         ("victim.py", [], "victim.py:name"),
         ("no-such-folder", [], "Cannot load no-such-folder"),
         ("victim.py:stubborn", ["--text-column", "body"], "review"),
@@ -63,6 +71,23 @@ def test_mistakes_get_a_message_and_no_traceback(attack, tmp_path, model, option
     status, printed = attack(model, *options)
     assert status == 2 and cause in printed and "Traceback" not in printed
     assert not (tmp_path / "out").exists()
+
+
+def test_an_audit_that_errors_kept_from_attacking_anything_fails(attack, tmp_path):
+    (tmp_path / "texts.txt").write_text("درس\n", encoding="utf-8")
+    status, printed = attack("victim.py:answers_once", data="texts.txt")
+    assert status == 2 and "NaN" in printed
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_loses_no_result(attack, tmp_path):
+    options = "victim.py:stubborn", "--label-column", "none", "--limit", 3
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/.report.html.partial").symlink_to("/dev/full")
+    status, printed = attack(*options)
+    assert status == 2 and "No space left" in printed and "Traceback" not in printed
+    results = (tmp_path / "out/results.jsonl").read_bytes()
+    assert attack(*options)[0] == 0 and (tmp_path / "out/results.jsonl").read_bytes() == results
 
 
 def test_a_users_text_cannot_drive_the_terminal(attack, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 from random import Random
 
 import pandas as pd
@@ -118,6 +119,15 @@ def test_an_interrupted_run_ends_with_the_same_weights(tiny_bert, tmp_path, monk
     whole, resumed = (load_file(tmp_path / n / "model.safetensors") for n in ("whole", "resumed"))
     assert all(torch.equal(whole[name], resumed[name]) for name in whole)
     assert len(varied) <= 2 * record["training_rows"] + 32
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_at_a_checkpoint_is_named(harden, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", -1)
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/..checkpoint.partial").symlink_to("/dev/full")
+    status, printed = harden("--attack-rows", 1)
+    assert status == 2 and "No space left" in printed and "Traceback" not in printed
 
 
 def test_without_labels_it_keeps_to_the_source_models_answers(tiny_bert, tmp_path):

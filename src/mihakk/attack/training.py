@@ -91,10 +91,17 @@ def fine_tune(
         optimiser.zero_grad()
         if checkpoint and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
             state = {"weights": weights.state_dict(), "optimiser": optimiser.state_dict()}
-            with replacing(checkpoint, "wb") as file:
-                torch.save({**state, "steps": step + 1}, file)
+            _save({**state, "steps": step + 1}, checkpoint)
             saved_at = time.monotonic()
     model.eval()
+
+
+def _save(state: dict[str, Any], checkpoint: Path) -> None:
+    try:
+        with replacing(checkpoint, "wb") as file:
+            torch.save(state, file)
+    except RuntimeError as error:  # torch hides a full disk behind an error of its own
+        raise InputError(f"Cannot write {checkpoint}: {error.__context__ or error}") from error
 
 
 def _batches(texts: Sequence[str], size: int, rng: random.Random) -> list[list[int]]:

@@ -46,7 +46,10 @@ class FunctionVictim(Victim):
         return np.vstack([self._read(self._scores(batch), len(batch)) for batch in batches])
 
     def _scores(self, texts: list[str]) -> Any:
-        output = self._function(texts)
+        try:
+            output = self._function(texts)
+        except SystemExit as stop:  # it would end the audit as if all were well
+            raise InputError(f"The model called exit({stop.code!r}).") from stop
         if not (isinstance(output, list) and output and _is_named(output[0])):
             return output
         rows = [_score_by_name(row) for row in output]
@@ -74,7 +77,7 @@ def _scoring_function(model: Any) -> Callable[[list[str]], Any]:
             function: Callable[[list[str]], Any] = getattr(model, method)
             return function
     raise InputError(
-        f"Cannot use a {type(model).__name__} as a model. Give a function from a list of texts "
+        f"Cannot use {model!r:.40} as a model. Give a function from a list of texts "
         "to scores, a scikit-learn pipeline, or a Hugging Face name, folder or (model, tokenizer)."
     )
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 import traceback
 
@@ -13,6 +14,8 @@ from mihakk.cli.harden import harden
 from mihakk.cli.scan import scan
 from mihakk.cli.terminal import ERROR, INTERRUPTED, say
 from mihakk.errors import InputError
+
+_TORCH_OUT_OF_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory")
 
 
 @click.group(
@@ -39,8 +42,9 @@ def main() -> None:
         error.show()
     except (InputError, OSError) as error:
         say(f"Error: {error}", err=True)
-    except MemoryError:
-        say("Error: out of memory. Free some, and the same command resumes.", err=True)
-    except Exception:
-        say(traceback.format_exc(), err=True)
+    except Exception as error:
+        if isinstance(error, MemoryError) or _TORCH_OUT_OF_MEMORY.search(str(error)):
+            say("Error: out of memory. Free some, and the same command resumes.", err=True)
+        else:  # a fault of ours
+            say(traceback.format_exc(), err=True)
     sys.exit(ERROR)

@@ -83,7 +83,7 @@ def attack(
     for caution in cautions(summary):
         say(caution)
     say(f"Report: {out / 'report.html'}")
-    if all(recipe["error"] == recipe["rows"] for recipe in summary["recipes"].values()):
+    if any(r["error"] and not r["flip_rate"]["total"] for r in summary["recipes"].values()):
         return ERROR
     if fail_under is not None and (failed := recipes_under(summary, fail_under)):
         say(f"Failed: accuracy is under {fail_under:g} with {', '.join(failed)}.", err=True)

@@ -57,6 +57,8 @@ def open_table(source: str, split: str | None = None, default_split: str = "test
     if not path.is_file():
         if path.suffix.lower() in (*_READERS, ".csv", ".tsv", ".txt") and not path.exists():
             raise InputError(f"There is no file {source}.")
+        if path.is_fifo():
+            raise InputError(f"{source} is a pipe, which can be read only once. Save it as a file.")
         return _hugging_face(source, split, default_split)
     if path.suffix.lower() in _UNREAD_SUFFIXES:
         raise InputError(f"Cannot read {path.suffix} files. Save {source} as CSV or xlsx.")
