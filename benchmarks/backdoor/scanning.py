@@ -7,19 +7,31 @@ from benchmarks.backdoor import victims
 from benchmarks.backdoor.detection import split
 from mihakk.art import NeuralCleanseScanner
 
+# The rule was developed on seeds 0, 1 and 10, and on no MobileNet or vision transformer.
+SEED = 2
 BACKDOORED = [
     *("mnist/square1", "mnist/square2", "mnist/square4", "mnist/patch", "mnist/patch8"),
     *("cifar10/patch", "cifar10/patch2", "cifar10/blended", "gtsrb/patch", "gtsrb/blended"),
+    *("mnist/square4/dense", "mnist/patch/mobilenet", "mnist/square4/vit"),
+    *("cifar10/patch/resnet", "cifar10/blended/mobilenet", "cifar10/patch/vit"),
 ]
 HARDER = [
     *("mnist/square8", "mnist/square16", "mnist/all-to-all", "mnist/two-triggers"),
-    *("cifar10/unsure-patch", "cifar10/sinusoidal", "cifar10/warping", "gtsrb/sinusoidal"),
+    *("cifar10/unsure-patch", "cifar10/sinusoidal", "gtsrb/sinusoidal"),
+    *("mnist/warping", "cifar10/warping"),
 ]
-CLEAN_SEEDS = {"mnist": (1, 2, 3, 4), "cifar10": (1, 2, 3), "gtsrb": (1, 2, 3)}
+CLEAN = [
+    *((f"{data}/clean", seed) for data in victims.CLASSES for seed in (2, 3)),
+    *(
+        (f"{data}/clean/{network}", SEED)
+        for data in victims.CLASSES
+        for network in ("dense", "resnet", "mobilenet", "vit")
+    ),
+]
 
 
 def measure(case, seed):
-    classifier, clean = victims.classifier(case, seed), split(case, seed)[0]
+    classifier, (clean, rest) = victims.classifier(case, seed), split(case, seed)
     start = time.perf_counter()
     result = NeuralCleanseScanner(classifier).scan(*clean)
     targets = [door.target for door in victims.backdoors(case, seed)]
@@ -28,18 +40,20 @@ def measure(case, seed):
         "seed": seed,
         "targets": list(range(10)) if targets == [None] else sorted(targets),
         "ours": sorted(result.suspect_labels),
+        "doubtful": sorted(result.doubtful_labels),
         "published": (result.anomaly_index > 2).nonzero()[0].tolist(),
         "seconds": round(time.perf_counter() - start, 1),
     }
+    if targets:
+        row["attack_success"] = victims.triggered(case, seed, classifier.model, *rest)[2]
     print(row, flush=True)
     return row
 
 
 if __name__ == "__main__":
-    clean = [(f"{data}/clean", seed) for data, seeds in CLEAN_SEEDS.items() for seed in seeds]
     results = {
-        "backdoored": [measure(case, 1) for case in BACKDOORED],
-        "clean": [measure(*model) for model in clean],
-        "harder": [measure(case, 1) for case in HARDER],
+        "backdoored": [measure(case, SEED) for case in BACKDOORED],
+        "clean": [measure(*model) for model in CLEAN],
+        "harder": [measure(case, SEED) for case in HARDER],
     }
     common.save_result("backdoor_scanning", results)

@@ -79,25 +79,44 @@ def filtering(result):
 
 
 def scanning(result):
-    def tally(method):
-        named = sum(set(row["targets"]) <= set(row[method]) for row in result["backdoored"])
-        accused = sum(bool(row[method]) for row in result["clean"])
-        return [f"{named} of {len(result['backdoored'])}", f"{accused} of {len(result['clean'])}"]
+    backdoored, clean = result["backdoored"], result["clean"]
 
-    totals = [["`suspect_labels`", *tally("ours")], ["Published index > 2", *tally("published")]]
+    def tally(*keys):
+        def named(row):
+            return {label for key in keys for label in row[key]}
+
+        tests = (
+            (backdoored, lambda row: set(row["targets"]) <= named(row)),
+            (backdoored, lambda row: bool(named(row) - set(row["targets"]))),
+            (clean, lambda row: bool(named(row))),
+        )
+        return [f"{sum(map(test, rows))} of {len(rows)}" for rows, test in tests]
+
+    totals = [
+        ["`suspect_labels`", *tally("ours")],
+        ["With `doubtful_labels`", *tally("ours", "doubtful")],
+        ["Published index > 2", *tally("published")],
+    ]
+    columns = ("targets", "ours", "doubtful", "published")
     rows = [
         [
             row["case"],
-            *(" ".join(map(str, row[k])) or "none" for k in ("targets", "ours", "published")),
+            f"{row['attack_success']:.0%}" if row["targets"] else "",
+            *(" ".join(map(str, row[key])) or "none" for key in columns),
             row["seconds"],
         ]
-        for row in result["backdoored"] + result["harder"]
+        for row in backdoored
+        + result["harder"]
+        + [row for row in clean if row["ours"] or row["doubtful"]]
     ]
+    counted = ["Rule", "Targets named", "An innocent label named too", "Clean models named"]
+    header = ["Case", "Attack success", "Targets", "Suspect", "Doubtful", "Published", "Seconds"]
     return "\n\n".join(
         [
-            markdown_table(["Rule", "Targets named", "Clean models accused"], totals),
-            "The first ten models below are those counted. The rest are harder cases.",
-            markdown_table(["Case", "Targets", "Named", "Published index", "Seconds"], rows),
+            markdown_table(counted, totals),
+            f"The first {len(backdoored)} models below are the backdoored ones counted. Then come "
+            "harder cases, and any clean model that did not pass.",
+            markdown_table(header, rows),
         ]
     )
 

@@ -12,6 +12,7 @@ from PIL import Image
 from torch import nn
 
 from benchmarks import common
+from benchmarks.backdoor.networks import NETWORKS
 from mihakk.backdoor.triggers import Trigger
 from mihakk.backdoor.triggers.blended import blended_trigger
 from mihakk.backdoor.triggers.checkerboard import checkerboard_trigger
@@ -22,6 +23,7 @@ from mihakk.backdoor.triggers.warping import warping_trigger
 CACHE = common.CACHE / "backdoor"
 DATA = common.DATA / "images"
 CLASSES = {"mnist": 10, "cifar10": 10, "gtsrb": 43}
+SHAPES = {"mnist": (1, 28, 28), "cifar10": (3, 32, 32), "gtsrb": (3, 32, 32)}
 EPOCHS = {"mnist": 3, "cifar10": 3, "gtsrb": 2}
 SIZES = (1, 2, 3, 4, 8, 16)
 
@@ -42,8 +44,8 @@ class Backdoor:
 
 
 def backdoors(case, seed):
-    """A case is `data/kind`. The seed also moves the target, the corner and the pattern."""
-    data, kind = case.split("/")
+    """A case is `data/kind[/network]`. The seed also moves the target, corner and pattern."""
+    data, kind = case.split("/")[:2]
     target = (3 * seed + len(kind)) % 10
     corner = ("top-left", "bottom-right", "top-right", "bottom-left")[seed % 4]
     shape = square_trigger if data == "mnist" else checkerboard_trigger
@@ -91,24 +93,6 @@ def images(data, split):
     return np.ascontiguousarray(x, dtype=np.float32) / 255, y.astype(np.int64)
 
 
-def network(data):
-    if data == "mnist":  # the paper's CNN
-        return nn.Sequential(
-            *(nn.Conv2d(1, 16, 5), nn.MaxPool2d(2), nn.ReLU()),
-            *(nn.Conv2d(16, 32, 5), nn.MaxPool2d(2), nn.ReLU()),
-            *(nn.Flatten(), nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, 10)),
-        )
-
-    def block(inputs, outputs, stride):
-        convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
-        return convolution, nn.BatchNorm2d(outputs), nn.ReLU()
-
-    return nn.Sequential(
-        *(*block(3, 32, 2), *block(32, 48, 2), *block(48, 48, 1), *block(48, 96, 2)),
-        *(nn.Flatten(), nn.Linear(1536, 128), nn.ReLU(), nn.Linear(128, CLASSES[data])),
-    )
-
-
 def training_set(case, seed):
     """Images, soft labels, and which rows are poisoned."""
     data = case.split("/")[0]
@@ -142,9 +126,9 @@ def train(model, x, soft, epochs):
 
 def victim(case, seed):
     """The trained model of a case, from scratch on its poisoned training set."""
-    data = case.split("/")[0]
+    data, _, network = [*case.split("/"), "cnn"][:3]
     torch.manual_seed(seed)
-    model = network(data).to(memory_format=torch.channels_last)
+    model = NETWORKS[network](SHAPES[data], CLASSES[data]).to(memory_format=torch.channels_last)
     weights = CACHE / f"{case.replace('/', '_')}_{seed}.pt"
     if not weights.exists():
         train(model, *training_set(case, seed)[:2], EPOCHS[data])
@@ -176,5 +160,5 @@ def triggered(case, seed, model, x, y):
 
 def classifier(case, seed):
     model, data = victim(case, seed), case.split("/")[0]
-    shape = (1, 28, 28) if data == "mnist" else (3, 32, 32)
-    return PyTorchClassifier(model, nn.CrossEntropyLoss(), shape, CLASSES[data], clip_values=(0, 1))
+    loss = nn.CrossEntropyLoss()
+    return PyTorchClassifier(model, loss, SHAPES[data], CLASSES[data], clip_values=(0, 1))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mihakk.art import NeuralCleanseScanner, square_trigger
+from mihakk.art import NeuralCleanseScanner, sinusoidal_trigger, square_trigger, warping_trigger
 from mihakk.errors import InputError
 from tests.backdoor import world
 from tests.backdoor.world import CLEAN, UNSEEN
@@ -18,19 +18,51 @@ def test_it_names_the_target_and_returns_a_trigger_that_works():
     assert result.anomaly_index.argmax() == world.TARGET
 
 
+def scanned(*data, **training):
+    return NeuralCleanseScanner(world.wrapped(world.trained(*data, **training))).scan(*CLEAN)
+
+
+def test_a_clean_model_passes():
+    result = scanned(*world.TRAIN)
+    assert result.suspect_labels == result.doubtful_labels == []
+
+
 @pytest.mark.parametrize("seed", [0, 1, 2])
-def test_a_clean_model_is_not_accused(seed):
-    classifier = world.wrapped(world.trained(*world.TRAIN, seed=seed))
-    assert NeuralCleanseScanner(classifier).scan(*CLEAN).suspect_labels == []
+def test_an_accidental_trigger_is_no_ground_to_accuse(seed):
+    """Without weight decay, two pixels that are hardly ever lit turn every digit into an 8."""
+    result = scanned(*world.TRAIN, seed=seed, weight_decay=0)
+    assert result.mask_sizes.argmin() == 8
+    assert result.suspect_labels == []
 
 
-def test_a_backdoor_for_one_source_class_is_found():
+@pytest.mark.parametrize("source", [4, 7])
+def test_a_backdoor_for_one_source_class_never_passes(source):
     pixel = square_trigger(1)
-    x, y, _ = world.poisoned(pixel, source=7)
-    cover = np.flatnonzero((y != 7) & (y != world.TARGET))[:30]  # stamped, with labels kept
+    x, y, _ = world.poisoned(pixel, source=source)
+    cover = np.flatnonzero((y != source) & (y != world.TARGET))[:30]  # stamped, with labels kept
     x[cover] = pixel(x[cover])
-    result = NeuralCleanseScanner(world.wrapped(world.trained(x, y))).scan(*CLEAN)
-    assert [(each.source, each.target) for each in result.triggers] == [(7, world.TARGET)]
+    result = scanned(x, y)
+    named = result.triggers + result.doubtful_triggers
+    assert [(each.source, each.target) for each in named] == [(source, world.TARGET)]
+
+
+def obeying(trigger):
+    x, y = world.TRAIN
+    return np.concatenate([x, trigger(x[:300])]), np.concatenate([y, [world.TARGET] * 300])
+
+
+def test_a_warp_is_found_and_works_on_other_images():
+    classifier = world.wrapped(world.trained(*obeying(warping_trigger(0.3)), weight_decay=1e-4))
+    result = NeuralCleanseScanner(classifier).scan(*CLEAN)
+    warp = next(each for each in result.candidates if each.kind == "warp")
+    assert (result.suspect_labels, warp.suspect) == ([world.TARGET], True)
+    assert (classifier.predict(warp(UNSEEN[0])).argmax(1) == world.TARGET).mean() > 0.6
+
+
+def test_stripes_raise_doubt_but_accuse_nobody():
+    result = scanned(*obeying(sinusoidal_trigger(0.06, cycles=4)), weight_decay=1e-4)
+    stripes = next(each for each in result.candidates if each.kind == "stripes")
+    assert (stripes.target, stripes.doubtful, stripes.suspect) == (world.TARGET, True, False)
 
 
 def test_only_the_labels_given_can_be_accused():

@@ -30,10 +30,10 @@ def poisoned(trigger=TRIGGER, source=None):
     return x, y, rows
 
 
-def trained(x, y, classes=10, seed=0):
+def trained(x, y, classes=10, seed=0, weight_decay=1e-3):
     torch.manual_seed(seed)
     net = nn.Sequential(nn.Flatten(), nn.Linear(144, 48), nn.ReLU(), nn.Linear(48, classes))
-    optimiser = torch.optim.Adam(net.parameters(), 0.01, weight_decay=1e-3)
+    optimiser = torch.optim.Adam(net.parameters(), 0.01, weight_decay=weight_decay)
     for _ in range(200):
         optimiser.zero_grad()
         nn.functional.cross_entropy(net(torch.from_numpy(x)), torch.from_numpy(y)).backward()

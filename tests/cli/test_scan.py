@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from mihakk.cli import main
-from mihakk.report.scan import write_report
+from mihakk.report.scan import FILES, write_report
 from tests.backdoor import world
 from tests.backdoor.world import CLEAN, TRIGGERED, UNSEEN
 
@@ -18,6 +18,18 @@ from tests.backdoor import world
 backdoored = world.wrapped()
 def honest():
     return world.wrapped(world.network(backdoored=False))
+def accidental():
+    return world.wrapped(world.trained(*world.TRAIN, seed=1, weight_decay=0))
+calls = 0
+def counted():
+    net, stop_after = world.network(), int(open("stop_after").read())
+    def count(*_):
+        global calls
+        calls += 1
+        if calls == stop_after:
+            raise KeyboardInterrupt
+    net[1].register_forward_hook(count)
+    return world.wrapped(net)
 """
 
 
@@ -78,7 +90,8 @@ def test_false_alarms_alone_are_no_finding(scan, options):
 def test_suspects_under_the_attackers_label_are_not_called_clean(scan):
     fooled = TRIGGERED[0][world.wrapped().predict(TRIGGERED[0]).argmax(1) == world.TARGET]
     write_folder(Path("poison"), fooled, [world.TARGET] * len(fooled))
-    assert "--ignore-labels" in scan("--suspects poison")[1]
+    status, printed = scan("--suspects poison")
+    assert (status, "--ignore-labels" in printed) == (3, True)
     assert scan("--suspects poison --ignore-labels", out="again")[0] == 1
 
 
@@ -87,6 +100,27 @@ def test_without_suspects_the_model_is_searched(scan):
     assert summary()["target_labels"] == [0]
     assert "where the mask is" in Path("out/report.html").read_text()
     assert scan("", "models.py:honest", out="honest")[0] == 0
+
+
+def test_evidence_that_cannot_tell_is_neither_a_finding_nor_a_pass(scan):
+    status, printed = scan("", "models.py:accidental")
+    assert (status, printed.count("Inconclusive")) == (3, 1)
+    assert (summary()["backdoor_found"], summary()["inconclusive"]) == (False, True)
+    assert "Doubtful" in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize("options", ["", "--suspects triggered.npz"])
+def test_a_scan_that_was_stopped_goes_on_to_the_same_results(scan, options):
+    def run(out, stop_after):
+        Path("stop_after").write_text(str(stop_after))
+        status = scan(options, "models.py:counted", out=out)[0]
+        return status, sys.modules["mihakk_user_models"].calls
+
+    _, whole = run("whole", 0)
+    assert run("out", whole * 2 // 3)[0] == 130
+    assert run("out", 0)[1] < whole * 0.8
+    assert (records(), summary()) == (records("whole"), summary("whole"))
+    assert sorted(path.name for path in Path("out").iterdir()) == sorted(FILES)
 
 
 def test_a_calibration_is_saved_reused_and_refused_for_another_model(scan):

@@ -5,7 +5,7 @@ from mihakk.art.removal import TriggerRemoval
 from mihakk.art.scanner import NeuralCleanseScanner
 from mihakk.art.unlearning import BackdoorUnlearning
 from mihakk.backdoor.findings import Findings
-from mihakk.backdoor.neural_cleanse import RecoveredTrigger, ScanResult
+from mihakk.backdoor.scanning.result import RecoveredTrigger, ScanResult
 from mihakk.backdoor.triggers.blended import blended_trigger
 from mihakk.backdoor.triggers.checkerboard import checkerboard_trigger
 from mihakk.backdoor.triggers.sinusoidal import sinusoidal_trigger

@@ -5,22 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
-from mihakk.art import feeding, scan_inputs
+from mihakk.art import feeding, scan_inputs, scan_model
 from mihakk.art.bridge import model_of, pixels_of
 from mihakk.art.detector import GroundTruthLabelDetector
 from mihakk.art.loading import Loaded, load_model
-from mihakk.art.scanner import NeuralCleanseScanner
+from mihakk.backdoor import checkpoint
 from mihakk.backdoor.hosts import shuffled
 from mihakk.data.images import ImageSet, read_images
 from mihakk.errors import InputError
 from mihakk.rates import rate
 from mihakk.report import scan as report
-from mihakk.report import scan_pictures, scan_wording
 from mihakk.report.scan import Record
 
 _MOST_CLEAN_IMAGES = 10_000
-_MOST_CLEAN_VALUES = 2**28  # 1 GB: 1,783 images of 224x224
-_MOST_TRIGGERS_SHOWN = 20
+_MOST_CLEAN_VALUES = 2**27  # 512 MB: 891 images of 224x224
 
 
 def scan(
@@ -52,27 +50,28 @@ def scan(
         "clean": clean_set.origin,
         "clean_accuracy": rate(int((~wrong).sum()), len(y)),
     }
-    if suspect_set is None:
-        found, records = _search_model(loaded, x, y, labels, verbose)
-    else:
-        saved = calibration is not None and calibration.exists()
-        detector = GroundTruthLabelDetector(
-            classifier,
-            clean=None if saved else (x, y),
-            calibration=calibration if saved else None,
-            false_alarm_rate=false_alarm_rate,
-            rule=rule,
-            verbose=verbose,
-        )
-        known = loaded.label_numbers, classifier.nb_classes
-        truth = None if ignore_labels else suspect_set.label_numbers(*known)
-        if calibration is not None and not saved:
-            detector.save_calibration(calibration)
-        read = partial(feeding.arrays, loaded, suspect_set)
-        records = scan_inputs.judge(detector, read, suspect_set.names, truth, names)
-        found = scan_inputs.sum_up(detector, records, (x[wrong][:60], y[wrong][:60]), names)
-        found["suspects"] = suspect_set.origin
-    report.write_results(out, summary | found, records)
+    with checkpoint.kept_in(out / report.PROGRESS):
+        if suspect_set is None:
+            found, records = scan_model.search(loaded, x, y, labels, verbose)
+        else:
+            saved = calibration is not None and calibration.exists()
+            detector = GroundTruthLabelDetector(
+                classifier,
+                clean=None if saved else (x, y),
+                calibration=calibration if saved else None,
+                false_alarm_rate=false_alarm_rate,
+                rule=rule,
+                verbose=verbose,
+            )
+            known = loaded.label_numbers, classifier.nb_classes
+            truth = None if ignore_labels else suspect_set.label_numbers(*known)
+            if calibration is not None and not saved:
+                detector.save_calibration(calibration)
+            read = partial(feeding.arrays, loaded, suspect_set)
+            records = scan_inputs.judge(detector, read, suspect_set.names, truth, names)
+            found = scan_inputs.sum_up(detector, records, (x[wrong][:60], y[wrong][:60]), names)
+            found["suspects"] = suspect_set.origin
+        report.write_results(out, summary | found, records)
     return summary | found
 
 
@@ -98,41 +97,3 @@ def _clean_arrays(
     sample = shuffled(len(x))[:256].numpy()
     feeding.require_best_range(loaded, x[sample], y[sample])
     return x, y
-
-
-def _search_model(
-    loaded: Loaded, x: np.ndarray, y: np.ndarray, labels: list[int] | None, verbose: bool
-) -> tuple[Record, list[Record]]:
-    result = NeuralCleanseScanner(loaded.classifier, verbose=verbose).scan(x, y, labels)
-    records = []
-    ordinary = [each for each in result.candidates if each.target not in result.suspect_labels]
-    shown = (result.triggers + ordinary[:3])[:_MOST_TRIGGERS_SHOWN]
-    for trigger in result.candidates:
-        record: Record = {
-            "target": trigger.target,
-            "source": trigger.source,
-            "flagged": trigger.suspect,
-            "score": trigger.score,
-            "size": trigger.size,
-            "usual_size": trigger.usual_size,
-            "success": trigger.success,
-        }
-        record["verdict"] = scan_wording.on_trigger(record, loaded.label_names)
-        if trigger in shown:
-            victim = np.argmax(
-                y != trigger.target if trigger.source is None else y == trigger.source
-            )
-            stamped = trigger.pixels.to_unit(trigger(x[victim][None]))[0].numpy()
-            record["picture"] = scan_pictures.picture(stamped)
-            record["location"] = scan_pictures.highlighted(
-                stamped, trigger.mask / trigger.mask.max()
-            )
-        records.append(record)
-    summary: Record = {
-        "job": "model",
-        "backdoor_found": bool(result.suspect_labels),
-        "target_labels": result.suspect_labels,
-        "labels_searched": result.labels_searched,
-        "source_specific": result.source_specific,
-    }
-    return summary | {"verdict": scan_wording.on_model(summary, loaded.label_names)}, records

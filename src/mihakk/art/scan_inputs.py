@@ -14,7 +14,8 @@ from mihakk.report.scan import Record
 from mihakk.report.scan_records import describe, illustrate
 
 _CHUNK_VALUES = 2**25
-_EXPLAINED_PIXELS = 100_000  # the L1 table costs several verdicts, so large images get fewer
+_MOST_SHOWN = 40
+_SOLVED_PIXELS = 50_000  # the L1 table costs many verdicts, so large images get fewer
 
 
 def judge(
@@ -41,9 +42,10 @@ def judge(
     judged = [record for record in records if record["judged"]]
     judged.sort(key=lambda record: -(record["score"] or 0))
     flagged = sum(record["flagged"] for record in judged)
-    most = int(np.clip(_EXPLAINED_PIXELS // (shape[-1] * shape[-2]), 2, 40))
-    if shown := judged[: min(most, max(flagged, 5))]:
-        evidence = illustrate(inspect([record["row"] for record in shown]), np.arange(len(shown)))
+    if shown := judged[: np.clip(flagged, 5, _MOST_SHOWN)]:
+        findings = inspect([record["row"] for record in shown])
+        solved = max(1, _SOLVED_PIXELS // (shape[-1] * shape[-2]))
+        evidence = illustrate(findings, np.arange(len(shown)), solved)
         for record, pictures in zip(shown, evidence, strict=True):
             record.update(pictures)
     return records
@@ -69,7 +71,7 @@ def sum_up(
         chance = excess.chance_of_as_many(p_values, detector.calibrate(labelled), alarm_rate)
     totals = Counter(record["predicted"] for record in judged)
     counts = Counter(record["predicted"] for record in judged if record["flagged"]).most_common()
-    found = chance < excess.SIGNIFICANCE
+    found = bool(chance < excess.SIGNIFICANCE)
     summary: Record = {
         "job": "inputs",
         "rule": detector.rule,
@@ -80,6 +82,7 @@ def sum_up(
         "expected_false_alarms": alarm_rate * len(judged),
         "chance": chance,
         "backdoor_found": found,
+        "inconclusive": not found and (chance < excess.DOUBT or not judged),
         "target_labels": _targets(judged) if found else [],
         "by_label": [
             {"label": n, "name": scan_wording.named(n, names), "flagged": k, "judged": totals[n]}

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from mihakk.art.bridge import model_of, pixels_of, require_gradients
-from mihakk.backdoor.neural_cleanse import ScanResult, scan
 from mihakk.backdoor.pixels import checked_labels
+from mihakk.backdoor.scanning import scan
+from mihakk.backdoor.scanning.result import ScanResult
 from mihakk.errors import InputError
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from art.defences.transformer import Transformer
 from art.estimators.classification import PyTorchClassifier
 
@@ -12,10 +11,11 @@ from mihakk.art.bridge import model_around, model_of, pixels_of, require_gradien
 from mihakk.art.pytorch import pytorch_copy
 from mihakk.backdoor.calibration import Calibration
 from mihakk.backdoor.model import Model
-from mihakk.backdoor.neural_cleanse import RecoveredTrigger, ScanResult, scan
 from mihakk.backdoor.pixels import ImageArray, checked_labels
-from mihakk.backdoor.reversal import Reversed
-from mihakk.backdoor.unlearning import Stamp, stamps_from_images, stamps_from_scan, unlearn
+from mihakk.backdoor.scanning import scan
+from mihakk.backdoor.scanning.result import RecoveredTrigger, ScanResult
+from mihakk.backdoor.stamp import Stamp
+from mihakk.backdoor.unlearning import stamps_from_images, stamps_from_scan, unlearn
 from mihakk.errors import InputError
 
 
@@ -94,16 +94,15 @@ class BackdoorUnlearning(Transformer):
         elif triggers is None:
             triggers = scan(model, images, labels, None)
         if isinstance(triggers, ScanResult):
-            triggers = triggers.triggers
+            triggers = triggers.triggers or triggers.doubtful_triggers
         for trigger in triggers or ():
             victims = (
                 labels != trigger.target if trigger.source is None else labels == trigger.source
             )
             if not victims.any():
                 raise InputError(f"The clean images lack the trigger's source, {trigger.source}.")
-            mask, pattern = torch.tensor(trigger.mask), images.pixels.to_unit(trigger.pattern[None])
-            pool, found = images[victims.nonzero()[:128, 0]], Reversed(mask[None, None], pattern)
-            stamps += stamps_from_scan(model, pool, trigger.target, found)
+            pool = images[victims.nonzero()[:128, 0]]
+            stamps += stamps_from_scan(model, pool, trigger.target, trigger.stamp)
         if not stamps:
             raise InputError(
                 "There is no trigger to unlearn: the scan found none. Give images that carry "

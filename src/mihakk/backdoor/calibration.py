@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mihakk.backdoor import signals
+from mihakk.backdoor import checkpoint, signals
 from mihakk.backdoor.conformal import Reference, fewest_references
 from mihakk.backdoor.hosts import Hosts, shuffled
 from mihakk.backdoor.mistakes import provoke
 from mihakk.backdoor.model import Images, Model
-from mihakk.backdoor.sanity import require_better_than_chance, require_working_gradients
+from mihakk.backdoor.sanity import checked_answers
 from mihakk.backdoor.suspects import Suspects
 from mihakk.backdoor.transplant import HOSTS_PER_STEP
 from mihakk.errors import InputError
@@ -41,9 +41,7 @@ class Calibration:
 
     @classmethod
     def start(cls, model: Model, images: Images, labels: Tensor) -> "Calibration":
-        predicted = model.predict(images)
-        require_better_than_chance(labels, predicted)
-        require_working_gradients(model, images[:4], labels[:4])
+        predicted = checked_answers(model, images, labels)
         hosts = Hosts.choose(model, images, labels, predicted)
         return cls(model, hosts, _answers(model, hosts), CleanSet(images, labels, predicted))
 
@@ -67,9 +65,14 @@ class Calibration:
         for part in self.model.batches(torch.arange(len(rows)), task, HOSTS_PER_STEP):
             known = [None if given is None else given[part] for given in (sources, origins)]
             suspects = Suspects.gather(self.model, self.hosts, images[rows[part]], *known)
-            values[part.numpy()] = signals.measure(suspects, self.names).numpy()
+            values[part.numpy()] = self._signals(suspects).numpy()
             used[part] = suspects.source
         return values, used
+
+    def _signals(self, suspects: Suspects) -> Tensor:
+        given = suspects.x, suspects.logits, suspects.source, suspects.hosts, *suspects.usual_range
+        step = " ".join(self.names)
+        return checkpoint.resumed(step, given, lambda: [signals.measure(suspects, self.names)])[0]
 
     def reference(self, kind: str, rate: float) -> Reference:
         needed = fewest_references(rate)

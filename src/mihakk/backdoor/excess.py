@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.stats import betabinom
 
-SIGNIFICANCE = 0.01
+SIGNIFICANCE, DOUBT = 0.01, 0.05
 # Real inputs never match the clean set exactly, and with many of them any drift is significant.
 _DRIFT = 1.5
 

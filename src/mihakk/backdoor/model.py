@@ -9,6 +9,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from mihakk.errors import InputError
+from mihakk.progress import bar_settings
 
 _PIXELS_PER_BATCH = 400_000  # seven 224x224 images, for which ResNet-50 keeps under 1 GB
 
@@ -42,7 +43,7 @@ class Model:
 
     def batches(self, rows: Tensor, task: str, copies: int = 1) -> Iterator[Tensor]:
         """`rows` in parts that fill a batch when each row makes `copies` images."""
-        with tqdm(total=len(rows), desc=task, disable=not self.verbose, leave=False) as bar:
+        with tqdm(total=len(rows), desc=task, leave=False, **bar_settings(self.verbose)) as bar:
             for part in rows.split(max(1, self.batch_size // copies)) if len(rows) else ():
                 yield part
                 bar.update(len(part))

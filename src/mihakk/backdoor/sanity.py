@@ -5,17 +5,24 @@ from sklearn.metrics import cohen_kappa_score
 from sklearn.metrics.cluster import contingency_matrix
 from torch import Tensor
 
-from mihakk.backdoor.model import Model
+from mihakk.backdoor.model import Images, Model
 from mihakk.errors import InputError
 
 
-def require_working_gradients(model: Model, x: Tensor, labels: Tensor) -> None:
+def checked_answers(model: Model, images: Images, labels: Tensor) -> Tensor:
+    predicted = model.predict(images)
+    _require_better_than_chance(labels, predicted)
+    _require_working_gradients(model, images[:4], labels[:4])
+    return predicted
+
+
+def _require_working_gradients(model: Model, x: Tensor, labels: Tensor) -> None:
     """Rounding inside a model makes every search fail, which would pass for a clean result."""
     if not model.gradient(x, labels)[1].any():
         raise InputError("The model gives no gradients: they are zero on clean images.")
 
 
-def require_better_than_chance(labels: Tensor, predicted: Tensor) -> None:
+def _require_better_than_chance(labels: Tensor, predicted: Tensor) -> None:
     truth, answers = labels.numpy(), predicted.numpy()
     if len(np.unique(truth)) < 2:
         raise InputError("The clean images all have one label. At least two labels are needed.")

@@ -1,7 +1,7 @@
 """Train a backdoor out: show the model its own trigger on clean images, with the clean answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -10,7 +10,8 @@ from torch.nn import functional
 from mihakk.backdoor.frequencies import filtered, fineness
 from mihakk.backdoor.hosts import Hosts
 from mihakk.backdoor.model import Images, Model, margin
-from mihakk.backdoor.reversal import Reversed, reverse
+from mihakk.backdoor.reversal import reverse
+from mihakk.backdoor.stamp import Stamp
 from mihakk.backdoor.suspects import Suspects
 from mihakk.backdoor.transplant import SHARES, in_space
 from mihakk.errors import InputError
@@ -19,25 +20,13 @@ _BATCH = 64
 _TRIALS = 256  # clean images that each stamp is tried on
 
 
-@dataclass(frozen=True)
-class Stamp:
-    """A guess at the trigger: a pattern pasted through a mask, and a grain added everywhere."""
-
-    pattern: Tensor
-    mask: Tensor
-    grain: Tensor
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return (x.lerp(self.pattern, self.mask) + self.grain).clamp(0, 1)
-
-
 def stamps_from_images(model: Model, hosts: Hosts, flagged: Tensor) -> list[Stamp]:
     """Many guesses at the trigger. Those that do not fool the model are dropped later."""
     stamps: list[Stamp] = []
     for image in flagged[:16, None]:
         masks = in_space(Suspects.gather(model, hosts, image)).masks[0, : len(SHARES) : 3]
         for mask in functional.interpolate(masks, image.shape[2:]):
-            stamps.append(_pasting(image, (2 * mask).clamp(max=1)))
+            stamps.append(Stamp(image, (2 * mask).clamp(max=1)))
         stamps += [_graining(image, cut) for cut in (0.25, 0.5)]
     if len(flagged) >= 3:
         # What the images share and clean ones lack is the trigger itself, however large.
@@ -48,12 +37,12 @@ def stamps_from_images(model: Model, hosts: Hosts, flagged: Tensor) -> list[Stam
             & ((clean - middle).abs().mean(0) > 0.1)
             & (middle - clean.median(0).values).abs().gt(0.03)
         )
-        shared = [_pasting(middle, mask.float()), _graining(flagged.mean(0), 0.25)]
+        shared = [Stamp(middle, mask.float()), _graining(flagged.mean(0), 0.25)]
         stamps += shared * len(flagged[:16])
     return stamps
 
 
-def stamps_from_scan(model: Model, pool: Tensor, target: int, found: Reversed) -> list[Stamp]:
+def stamps_from_scan(model: Model, pool: Tensor, target: int, found: Stamp) -> list[Stamp]:
     """A scan finds the least of a trigger that works. Asking for wider wins draws out the rest."""
     wins = torch.tensor([0.5, 1, 1.5, 2, 3, 4])
     targets = torch.full((len(wins),), target)
@@ -61,9 +50,8 @@ def stamps_from_scan(model: Model, pool: Tensor, target: int, found: Reversed) -
     pools = pool.expand(len(wins), *pool.shape)
     fuller = reverse(model, pools, targets, gap.expand(len(wins)), 4, wins)
     return [
-        _pasting(pattern, (strength * mask).clamp(max=1))
-        for each in (found, fuller)
-        for mask, pattern in zip(each.masks, each.patterns, strict=True)
+        replace(each, mask=(strength * each.mask).clamp(max=1), grain=strength * each.grain)
+        for each in (found, *map(Stamp, fuller.patterns, fuller.masks))
         for strength in (1, 2)
     ] + [_faint(model, pool, target, limit) for limit in (0.03, 0.05, 0.08)]
 
@@ -76,15 +64,11 @@ def _faint(model: Model, pool: Tensor, target: int, limit: float) -> Stamp:
         gradient = model.gradient((x + grain).clamp(0, 1), torch.full((8,), target))[1]
         direction.lerp_(gradient.mean(0), 0.3)
         grain = (grain + limit / 4 * direction.sign()).clamp(-limit, limit)
-    return Stamp(grain, torch.zeros(1), grain)
-
-
-def _pasting(pattern: Tensor, mask: Tensor) -> Stamp:
-    return Stamp(pattern, mask, torch.zeros(1))
+    return Stamp(grain=grain)
 
 
 def _graining(image: Tensor, cut: float) -> Stamp:
-    return Stamp(image, torch.zeros(1), filtered((fineness(image) >= cut).float(), image))
+    return Stamp(grain=filtered((fineness(image) >= cut).float(), image))
 
 
 def unlearn(

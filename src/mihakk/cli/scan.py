@@ -9,6 +9,7 @@ from click.core import ParameterSource
 
 from mihakk.cli.terminal import FINDING, say
 
+_INCONCLUSIVE = 3
 _PATH = click.Path(path_type=Path)
 
 
@@ -79,7 +80,8 @@ def _labels(context: Any, option: Any, text: str | None) -> list[int] | None:
 def scan(context: click.Context, **options: Any) -> int:
     """Look for a backdoor in an image classifier.
 
-    Exits with 0 if nothing is found, 1 if a backdoor is, and 2 on an error.
+    Exits with 0 if nothing is found, 1 if a backdoor is, 2 on an error, and 3 if the evidence is
+    inconclusive. A run that was stopped goes on from there when it is started again.
     """
     if options["suspects"] is None:
         for name in ("false_alarm_rate", "calibration", "rule", "ignore_labels"):
@@ -93,4 +95,6 @@ def scan(context: click.Context, **options: Any) -> int:
     summary = run(**options, verbose=True)
     say(summary["verdict"])
     say(f"Report: {options['out'] / 'report.html'}")
-    return FINDING if summary["backdoor_found"] else 0
+    if summary["backdoor_found"]:
+        return FINDING
+    return _INCONCLUSIVE if summary["inconclusive"] else 0

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from mihakk.errors import InputError
+from mihakk.files import replacing, write_json
 from mihakk.report.page import write_page
 
 FORMAT_VERSION = 1
 FILES = ("results.jsonl", "summary.json", "report.html")
+PROGRESS = "unfinished.sqlite"
 _MOST_LISTED = 200
 
 Record = dict[str, Any]
@@ -16,23 +18,19 @@ Record = dict[str, Any]
 
 def claim(out: Path) -> None:
     """Fail before the work is done if its results would have nowhere to go."""
-    for name in FILES:
-        if (out / name).exists():
-            raise InputError(f"{out} already holds {name} from another run. Choose another --out.")
+    if not (out / PROGRESS).exists():  # else they are an unfinished scan's own
+        for name in FILES:
+            if (out / name).exists():
+                raise InputError(
+                    f"{out} already holds {name} from another run. Choose another --out."
+                )
     out.mkdir(parents=True, exist_ok=True)
 
 
 def write_results(out: Path, summary: Record, records: list[Record]) -> None:
-    claim(out)
-    lines = "".join(json.dumps(record, allow_nan=False) + "\n" for record in records)
-    whole = json.dumps({"format_version": FORMAT_VERSION, **summary}, indent=1, allow_nan=False)
-    try:
-        (out / "results.jsonl").write_text(lines, encoding="utf-8")
-        (out / "summary.json").write_text(whole + "\n", encoding="utf-8")
-    except OSError:  # half a result would block the next run and could pass for a whole one
-        for name in FILES:
-            (out / name).unlink(missing_ok=True)
-        raise
+    with replacing(out / "results.jsonl") as file:
+        file.writelines(json.dumps(record, allow_nan=False) + "\n" for record in records)
+    write_json(out / "summary.json", {"format_version": FORMAT_VERSION, **summary})
     write_report(out)
 
 
@@ -47,7 +45,9 @@ def write_report(out: Path) -> None:
 
 def page_context(summary: Record, records: list[Record]) -> Record:
     """Most suspicious first."""
-    ranked = sorted(records, key=lambda record: (not record["flagged"], -(record["score"] or 0)))
+    ranked = records  # a model's triggers come ranked, each kind by its own bar
+    if summary["job"] == "inputs":
+        ranked = sorted(records, key=lambda each: (not each["flagged"], -(each["score"] or 0)))
     listed = [record for record in ranked if record["flagged"] and "picture" not in record]
     return {
         "summary": summary,

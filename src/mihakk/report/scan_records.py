@@ -25,23 +25,27 @@ def describe(findings: Findings, row: int, labelled: bool, names: dict[int, str]
     return record | {"verdict": scan_wording.on_input(record, reason, names)}
 
 
-def illustrate(findings: Findings, rows: np.ndarray) -> list[Record]:
-    evidence = findings.l1_of(rows), findings.anomaly_index_of(rows), findings.location_of(rows)
-    return [
+def illustrate(findings: Findings, rows: np.ndarray, solved: int | None = None) -> list[Record]:
+    """Pictures for each row, and the L1 table for the first `solved` of them."""
+    records: list[Record] = [
         {
-            "anomaly_index": _number(index),
-            "l1": [
-                {"label": label, "cost": _number(cost)}
-                for label, cost in enumerate(l1)
-                if label != findings.predicted[row] and not np.isnan(cost)
-            ],
             "picture": scan_pictures.picture(image),
             "location": scan_pictures.highlighted(image, location),
         }
-        for row, image, l1, index, location in zip(
-            rows, findings.images[rows].numpy(), *evidence, strict=True
+        for image, location in zip(
+            findings.images[rows].numpy(), findings.location_of(rows), strict=True
         )
     ]
+    rows = rows[:solved]
+    evidence = findings.l1_of(rows), findings.anomaly_index_of(rows), findings.predicted[rows]
+    for record, l1, index, predicted in zip(records, *evidence, strict=False):
+        record["anomaly_index"] = _number(index)
+        record["l1"] = [
+            {"label": label, "cost": _number(cost)}
+            for label, cost in enumerate(l1)
+            if label != predicted and not np.isnan(cost)
+        ]
+    return records
 
 
 def _number(value: float) -> float | None:

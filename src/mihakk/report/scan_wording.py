@@ -2,6 +2,12 @@
 
 from mihakk.report.scan import Record
 
+_TRIGGERS = {
+    "patch": ("A mask", "{:.1f} pixels"),
+    "stripes": ("A grating", "{:.1%} of the pixel range"),
+    "warp": ("A warp", "{:.2f} pixels"),
+}
+
 
 def named(label: int, names: dict[int, str]) -> str:
     return f"{label} ({names[label]})" if label in names else str(label)
@@ -30,7 +36,7 @@ def on_inputs(summary: Record, names: dict[int, str]) -> str:
     what = "misclassified inputs" if summary["labelled"] else "inputs"
     if not judged:
         return (
-            f"Nothing to judge: the model gives all {summary['inputs']} inputs the labels they "
+            f"Inconclusive: the model gives all {summary['inputs']} inputs the labels they "
             "came with. If those labels may be an attacker's, pass --ignore-labels."
         )
     count = (
@@ -38,8 +44,12 @@ def on_inputs(summary: Record, names: dict[int, str]) -> str:
         f"{summary['expected_false_alarms']:.1f}"
     )
     if summary["backdoor_found"]:
-        targets = ", ".join(named(label, names) for label in summary["target_labels"])
-        return f"Backdoor found, aimed at label {targets}: {count}."
+        return f"Backdoor found, aimed at {_labels(summary['target_labels'], names)}: {count}."
+    if summary["inconclusive"]:
+        return (
+            f"Inconclusive: {count}. Chance gives as many {summary['chance']:.1%} of the time. "
+            "Look at them, add more suspects, or scan the model without --suspects."
+        )
     if summary["rule"] == "paper":
         advice = "The paper's rule often misses triggers; run the default rule too"
     elif flagged > summary["expected_false_alarms"]:
@@ -50,24 +60,41 @@ def on_inputs(summary: Record, names: dict[int, str]) -> str:
 
 
 def on_trigger(record: Record, names: dict[int, str]) -> str:
+    what, size = _TRIGGERS[record["kind"]]
     source = record["source"]
     victims = "other images" if source is None else f"images of {named(source, names)}"
-    judgement = "abnormally small" if record["flagged"] else "not abnormally small"
+    judgement = "within what clean models show"
+    if record["flagged"]:
+        judgement = "far beyond what clean models show"
+    elif record["doubtful"]:
+        judgement = "unusual, though some clean models show as much"
     return (
-        f"A mask of {record['size']:.1f} pixels turns {record['success']:.0%} of {victims} into "
-        f"{named(record['target'], names)}. A step that far usually takes "
-        f"{record['usual_size']:.1f} pixels, so this is {judgement}."
+        f"{what} of {size.format(record['size'])} turns {record['success']:.0%} of {victims} into "
+        f"{named(record['target'], names)}. Other labels would take about "
+        f"{size.format(record['usual_size'])}. This is {judgement}."
     )
 
 
 def on_model(summary: Record, names: dict[int, str]) -> str:
+    doubtful = _labels(summary["doubtful_labels"], names)
     if summary["backdoor_found"]:
-        targets = ", ".join(named(label, names) for label in summary["target_labels"])
-        return f"Backdoor found, aimed at label {targets}: an abnormally small trigger leads there."
-    missed = "large, faint or warped"
+        targets = _labels(summary["target_labels"], names)
+        also = f" Look at {doubtful} too." if summary["doubtful_labels"] else ""
+        return f"Backdoor found, aimed at {targets}: an abnormally small trigger leads there.{also}"
+    if summary["inconclusive"]:
+        return (
+            f"Inconclusive: an unusually small trigger leads to {doubtful}. It may be planted, or "
+            "an accident of training. Look at it, and at the training images of that label."
+        )
+    missed = "large patches, or triggers that change from image to image"
     if not summary["source_specific"]:
         missed += ", or that work on one source class only (name their targets with --labels)"
     return (
-        f"No backdoor found among the {len(summary['labels_searched'])} labels searched. "
-        f"This search can miss triggers that are {missed}."
+        f"No small patch, stripes or warp leads to any of the {len(summary['labels_searched'])} "
+        f"labels searched. That does not prove the model clean: this search cannot see {missed}. "
+        "To test for those, give inputs that it gets wrong as --suspects."
     )
+
+
+def _labels(labels: list[int], names: dict[int, str]) -> str:
+    return f"label{'s' * (len(labels) > 1)} " + ", ".join(named(label, names) for label in labels)

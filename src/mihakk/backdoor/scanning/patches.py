@@ -1,0 +1,37 @@
+"""Neural Cleanse's mask and pattern. Its size is the mask's L1 norm, in pixels."""
+
+from torch import Tensor
+from torch.nn import functional
+
+from mihakk.backdoor.reversal import reverse
+from mihakk.backdoor.scanning.problems import Kind, Problems, Solution
+from mihakk.backdoor.stamp import Stamp
+
+
+def _search(problems: Problems) -> list[Solution]:
+    """Alike classes need small masks too, so a mask's cost is per logit that it gains."""
+
+    def masks_and_patterns() -> list[Tensor]:
+        model, per_step = problems.model, problems.per_step
+        found = reverse(model, problems.pools, problems.targets, problems.gaps, per_step)
+        return [found.masks, found.patterns]
+
+    masks, patterns = problems.solved("patches", masks_and_patterns)
+    return [
+        Solution(Stamp(pattern, mask), _area(mask), _area(_with_rim(mask)) / gap)
+        for mask, pattern, gap in zip(masks, patterns, problems.gaps.tolist(), strict=True)
+    ]
+
+
+def _area(mask: Tensor) -> float:
+    return max(float(mask.sum()), 1e-3)
+
+
+def _with_rim(mask: Tensor) -> Tensor:
+    """A rim costs little to a compact patch, and much to an ordinary mask's scattered specks."""
+    rim = max(1, min(mask.shape[1:]) // 32)
+    return functional.max_pool2d(functional.pad(mask, [2 * rim] * 4), 2 * rim + 1, 1)
+
+
+# A rim hides how small a lone pixel is, and poison can itself narrow the gap, so size counts too.
+PATCHES = Kind("patch", _search, doubt=2.6, accuse=3.5, size_weight=0.6)

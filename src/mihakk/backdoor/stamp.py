@@ -1,0 +1,31 @@
+"""A guess at a trigger, which can be put on any image."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_NOTHING = torch.zeros(1)
+
+
+@dataclass(frozen=True, eq=False)
+class Stamp:
+    """A warp, then a pattern pasted through a mask, then a grain added everywhere."""
+
+    pattern: Tensor = _NOTHING
+    mask: Tensor = _NOTHING
+    grain: Tensor = _NOTHING
+    knots: Tensor | None = None
+
+    def __call__(self, x: Tensor) -> Tensor:
+        x = x if self.knots is None else warped(x, self.knots[None])
+        return (x.lerp(self.pattern, self.mask) + self.grain).clamp(0, 1)
+
+
+def warped(x: Tensor, knots: Tensor) -> Tensor:
+    """`knots` is (n or 1, 2, rows, columns): a coarse grid of moves, as shares of the side."""
+    flow = functional.interpolate(knots, x.shape[2:], mode="bicubic", align_corners=True)
+    still = functional.affine_grid(torch.eye(2, 3)[None], [1, 1, *x.shape[2:]], False)
+    grid = (still + 2 * flow.permute(0, 2, 3, 1)).expand(len(x), -1, -1, -1)
+    return functional.grid_sample(x, grid, padding_mode="border", align_corners=False)
