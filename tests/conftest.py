@@ -1,9 +1,12 @@
 import os
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from mihakk.cli import main
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.setdefault("USE_TORCH", "1")
@@ -31,3 +34,17 @@ def tiny_bert(tmp_path_factory):
     from tests.text_models import save_tiny_bert
 
     return save_tiny_bert(tmp_path_factory.mktemp("tiny-bert"))
+
+
+@pytest.fixture
+def mihakk_command(tmp_path, monkeypatch, capsys):
+    """Runs our command in an empty folder, and returns its exit status and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["mihakk", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, "".join(capsys.readouterr())
+
+    return run

@@ -1,6 +1,7 @@
 """The examples in the README and the Arabic guides run as they are written."""
 
 import re
+import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -14,17 +15,21 @@ from mihakk.cli import main as mihakk_main
 from tests.textattack.conftest import nltk_stopwords  # noqa: F401
 
 ROOT = Path(__file__).resolve().parents[1]
+GUIDES = [f"docs/arabic-{name}.md" for name in ("audit", "hardening", "python", "textattack")]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.usefixtures("nltk_stopwords")
-@pytest.mark.parametrize("page", ["README.md", "docs/arabic-audit.md", "docs/arabic-textattack.md"])
+@pytest.mark.parametrize("page", ["README.md", *GUIDES])
 def test_examples(page, tiny_bert, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("my-model").symlink_to(tiny_bert)
     Path("reviews").mkdir()
     texts, labels = sample_reviews("train")
-    table = pd.DataFrame({"text": texts, "label": labels}).head(12)
+    table = pd.DataFrame({"text": texts, "label": labels})
+    table.to_csv("train.csv", index=False)
+    table.to_csv("reviews/train.csv", index=False)
+    table = table.head(12)
     table.to_csv("reviews/test.csv", index=False)
     table.assign(label=table.label.map(LABEL_NAMES.__getitem__)).to_csv("reviews.csv", index=False)
 
@@ -47,5 +52,14 @@ def test_examples(page, tiny_bert, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
+            assert heading in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles], path
+
+
+def test_the_command_line_reference_is_current():
+    writer = runpy.run_path(str(ROOT / "docs/write_cli.py"))
+    assert writer["PAGE"].read_text("utf-8") == writer["page"](), "run python docs/write_cli.py"

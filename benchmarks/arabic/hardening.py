@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,7 +29,8 @@ SCHEDULE = Schedule(seed=DEFAULT_SEED)
 
 
 def control(model, tokenizer, texts, labels):
-    fine_tune(model, tokenizer, texts, labels, SCHEDULE)
+    """Hardening reads each text twice in its one epoch, so this gets two."""
+    fine_tune(model, tokenizer, texts, labels, replace(SCHEDULE, epochs=2))
     return tokenizer
 
 

@@ -8,14 +8,12 @@ import pandas as pd
 import pytest
 
 from mihakk.attack.sample import LABEL_NAMES, sample_reviews
-from mihakk.cli import main
 
 TEXTS, LABELS = sample_reviews("train")
 
 
 @pytest.fixture
-def attack(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def attack(mihakk_command, tmp_path):
     names = [LABEL_NAMES[label] for label in LABELS]
     pd.DataFrame({"review": TEXTS, "sentiment": names}).to_csv("reviews.csv", index=False)
     (tmp_path / "victim.py").write_text(
@@ -27,11 +25,7 @@ def attack(tmp_path, monkeypatch, capsys):
     )
 
     def run(model, *options, data="reviews.csv"):
-        arguments = ["--model", model, "--data", data, "--out", "out", *options]
-        monkeypatch.setattr(sys, "argv", ["mihakk", "attack", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, "".join(capsys.readouterr())
+        return mihakk_command("attack", "--model", model, "--data", data, "--out", "out", *options)
 
     return run
 

@@ -1,5 +1,5 @@
 import json
-import sys
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -16,7 +16,6 @@ from mihakk.attack import training
 from mihakk.attack.huggingface import load_classifier
 from mihakk.attack.results import Example
 from mihakk.attack.sample import LABEL_NAMES, sample_reviews
-from mihakk.cli import main
 from mihakk.hardening import cure
 from mihakk.hardening.noise import with_slips
 from mihakk.hardening.split import split_rows
@@ -32,19 +31,12 @@ def contents(folder):
 
 
 @pytest.fixture
-def harden(tiny_bert, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def harden(mihakk_command, tiny_bert):
     names = [LABEL_NAMES[label] for label in LABELS]
     pd.DataFrame({"review": TEXTS, "sentiment": names}).to_csv("reviews.csv", index=False)
-
-    def run(*options):
-        arguments = ["--model", tiny_bert, "--data", "reviews.csv", "--out", "out", *options]
-        monkeypatch.setattr(sys, "argv", ["mihakk", "harden", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, "".join(capsys.readouterr())
-
-    return run
+    return partial(
+        mihakk_command, "harden", "--model", tiny_bert, "--data", "reviews.csv", "--out", "out"
+    )
 
 
 def test_plain_from_pretrained_gets_the_protection(harden, tiny_bert, tmp_path):

@@ -93,7 +93,7 @@ def test_no_known_word_becomes_unknown(reloaded):
     assert not any(tokenizer.unk_token_id in tokenizer.encode(text) for text in TEXTS)
 
 
-def test_a_folded_piece_keeps_its_embedding(tiny_bert):
+def test_a_folded_piece_keeps_its_embedding_and_its_number(tiny_bert):
     model, tokenizer = load_classifier(str(tiny_bert))
     embeddings = model.get_input_embeddings().weight
     (before,) = embeddings[tokenizer.encode("الكتاب", add_special_tokens=False)].clone()
@@ -101,6 +101,7 @@ def test_a_folded_piece_keeps_its_embedding(tiny_bert):
     folded.fit(model)
     (after,) = embeddings[folded.tokenizer.encode("القطاب", add_special_tokens=False)]
     assert torch.equal(before, after)
+    assert folded.tokenizer.encode("القطاب") == tokenizer.encode("الكتاب")
 
 
 def test_the_light_fold_is_camel_tools_normalisation(original):

@@ -35,17 +35,20 @@ def _camel_tools_rules() -> list[Rule]:
     return [(f"[{marks}]", ""), *((a, b) for a, b in zip(letters, normal, strict=True) if a != b)]
 
 
+def _ending(letters: str, kept: int) -> str:
+    """A word's last run of `letters`, once `kept` others have followed its article, if any."""
+    articles = [f"(?<!{_LETTER}){start}ال" for start in ("", "[وبف]")]
+    too_soon = [f"(?<!{article}{_LETTER * count})" for count in range(kept) for article in articles]
+    return f"(?<={_LETTER * kept}){''.join(too_soon)}[{letters}]+(?!{_LETTER})"
+
+
 _LIGHT = _camel_tools_rules()
 
 # Strongest first.
 FOLDS = {
     "sound": Fold(
-        [*_LIGHT, *_as_first_letter("اءئؤ تسصطث دضذظز كقغ"), ("اا+", "ا")],
-        # Weak final letters go, but a word keeps three letters, or it would lose its identity.
-        [
-            (f"(?<={_LETTER * 3})[اهوي]+(?!{_LETTER})", ""),
-            (f"(?<={_LETTER * 2})[اهوي]+(?!{_LETTER})", "ه"),
-        ],
+        [*_LIGHT, *_as_first_letter("اءئؤ تسصطث دضذظز كقغج"), ("اا+", "ا"), ("ن(?=ب)", "م")],
+        [(_ending("اهويتن", kept=3), ""), (_ending("اهوي", kept=2), "ه")],
     ),
     "light": Fold(_LIGHT, []),
     "none": Fold([], []),

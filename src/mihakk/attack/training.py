@@ -22,6 +22,7 @@ _ACCELERATOR_PART_TOKENS = 8192
 # oneDNN keeps a kernel for every shape that it has seen, which would add up to gigabytes.
 _WIDTH_STEP = 8
 _CHECKPOINT_SECONDS = 120
+_AGREEMENT_WEIGHT = 3.0
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,11 @@ def fine_tune(
     schedule: Schedule,
     checkpoint: Path | None = None,
     progress: bool = False,
-    vary: Callable[[str, random.Random], str] = lambda text, rng: text,
+    vary: Callable[[str, random.Random], str] | None = None,
 ) -> None:
     """Train `model` in place. A killed run carries on from `checkpoint`, to the same weights.
 
-    `vary` changes a text each time that it is used.
+    With `vary`, the model also gets a changed copy of each text, and learns to answer both alike.
     """
     rng = random.Random(schedule.seed)
     batches = [
@@ -76,14 +77,13 @@ def fine_tune(
     for step in tqdm(steps, "training", len(batches), initial=done, **bar_settings(progress)):
         rows, rng = batches[step], random.Random(f"{schedule.seed}:{step}")
         torch.manual_seed(rng.getrandbits(63))
-        for inputs, part in _parts(model, tokenizer, [vary(texts[row], rng) for row in rows]):
-            targets = torch.tensor([labels[row] for row in rows[part]], device=model.device)
+        views = [[texts[row] for row in rows]]
+        if vary:
+            views.append([vary(text, rng) for text in views[0]])
+        for part, inputs in _parts(model, tokenizer, views):
             with torch.autocast(model.device.type, torch.bfloat16, enabled=in_bf16):
-                logits = model(**inputs).logits.float()
-            if logits.shape[1] == 1:
-                logits = torch.cat([torch.zeros_like(logits), logits], dim=1)
-            loss = torch.nn.functional.cross_entropy(logits, targets, reduction="sum")
-            (loss / len(rows)).backward()
+                logits = torch.stack([model(**view).logits.float() for view in inputs])
+            (_loss(logits, [labels[rows[index]] for index in part]) / len(rows)).backward()
         if not torch.nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
             raise InputError(f"Training diverged at step {step + 1}. Lower the learning rate.")
         optimiser.param_groups[0]["lr"] = _learning_rate(schedule, step, len(batches))
@@ -112,20 +112,34 @@ def _batches(texts: Sequence[str], size: int, rng: random.Random) -> list[list[i
     return batches
 
 
-def _parts(model: Any, tokenizer: Any, texts: list[str]) -> Iterator[tuple[Any, slice]]:
-    window = window_of(model, tokenizer)
-    encoded = tokenizer(texts, truncation=True, max_length=window)
-    longest = max(map(len, encoded.input_ids))
-    room = _PART_TOKENS.get(model.device.type, _ACCELERATOR_PART_TOKENS)
+def _parts(model: Any, tokenizer: Any, views: list[list[str]]) -> Iterator[tuple[range, list[Any]]]:
+    """Runs of the batch, each with the model's inputs for every view."""
+    window, count = window_of(model, tokenizer), len(views[0])
+    encodings = [tokenizer(view, truncation=True, max_length=window) for view in views]
+    lengths = [max(len(encoded.input_ids[row]) for encoded in encodings) for row in range(count)]
+    room = _PART_TOKENS.get(model.device.type, _ACCELERATOR_PART_TOKENS) // len(views)
     size = 1
-    while may_pad(model, tokenizer) and 2 * size * longest <= room:
+    while may_pad(model, tokenizer) and 2 * size * max(lengths) <= room:
         size *= 2
-    for start in range(0, len(texts), size):
-        part = slice(start, start + size)
-        width = max(map(len, encoded.input_ids[part]))
+
+    def inputs(encoded: Any, part: range) -> Any:
+        width = max(len(encoded.input_ids[row]) for row in part)
         if size > 1:
             width = min(math.ceil(width / _WIDTH_STEP) * _WIDTH_STEP, window)
-        yield padded(model, tokenizer, encoded, range(len(texts))[part], width), part
+        return padded(model, tokenizer, encoded, part, width)
+
+    for start in range(0, count, size):
+        part = range(count)[start : start + size]
+        yield part, [inputs(encoded, part) for encoded in encodings]
+
+
+def _loss(logits: torch.Tensor, labels: list[int]) -> torch.Tensor:
+    """`logits` go by view, row and class. Two views of a text pay for any disagreement."""
+    if logits.shape[-1] == 1:
+        logits = torch.cat([torch.zeros_like(logits), logits], dim=-1)
+    logs = logits.log_softmax(dim=-1)
+    disagreement = ((logs[0].exp() - logs[-1].exp()) * (logs[0] - logs[-1])).sum()
+    return _AGREEMENT_WEIGHT * disagreement - logs.mean(dim=0)[range(len(labels)), labels].sum()
 
 
 def _learning_rate(schedule: Schedule, step: int, steps: int) -> float:

@@ -50,9 +50,7 @@ def fold_tokenizer(model: Any, tokenizer: Any, fold: Fold, texts: Sequence[str])
     spec = json.loads(tokenizer.backend_tokenizer.to_str())
     shares = _arabic_shares(spec)
     sources = _sources(tokenizer, fold, shares, texts[:SAMPLE_TEXTS])
-    # A piece may have two folded forms. If that makes too many, single letters must stay.
-    names = sorted(sources, key=lambda name: (_letters(name) > 1, -sum(sources[name].values())))
-    new = dict(zip(shares, names, strict=False))
+    new = _seated(sources, shares)
     embeddings = old[list(new)]
     for embedding, name in zip(embeddings, new.values(), strict=True):
         weights = old.new_tensor(list(sources[name].values()))
@@ -120,6 +118,20 @@ def _sources(
             if part and _letters(name := normaliser.normalize_str(piece)):
                 sources[name][row] += weight * part
     return sources
+
+
+def _seated(sources: dict[str, dict[int, float]], shares: dict[int, float]) -> dict[int, str]:
+    """The folded piece for each row. Most keep their own, so old token numbers still make sense."""
+    # A piece may have two folded forms. If that makes too many, single letters must stay.
+    names = sorted(sources, key=lambda name: (_letters(name) > 1, -sum(sources[name].values())))
+    seated: dict[int, str] = {}
+    standing = []
+    for name in names[: len(shares)]:
+        row = max(sources[name], key=sources[name].__getitem__)
+        if seated.setdefault(row, name) != name:
+            standing.append(name)
+    rarest_first = sorted(shares.keys() - seated.keys(), key=lambda row: (shares[row], row))
+    return seated | dict(zip(rarest_first, standing, strict=False))
 
 
 def _rename(
