@@ -205,3 +205,12 @@ def test_a_workbook_damaged_part_way_names_itself(rows, tmp_path):
             cut.writestr(name, whole.read(name)[: -200 if "sheet1" in name else None])
     with pytest.raises(InputError, match=r"Cannot read .*cut\.xlsx"):
         list(TextFile(str(tmp_path / "cut.xlsx")))
+
+
+@pytest.mark.parametrize(
+    ("above", "below"), [("", "Total,1\n"), (",-\n", "المجموع:,\n"), ("", "```")]
+)
+def test_a_tables_furniture_is_no_text(above, below, tmp_path):
+    content = f"text,label\n{above}total,0\nقصة مملة,1\n{below}"
+    (tmp_path / "a.csv").write_text(content, encoding="utf-8")
+    assert list(TextFile(str(tmp_path / "a.csv"))) == [("total", "0"), ("قصة مملة", "1")]

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, pairwise
 
 from mihakk.data.tables import ARABIC, Row, Table
 from mihakk.errors import InputError
@@ -22,6 +23,7 @@ _LABEL_NAMES = RATING_NAMES | {
 _ID_NAMES = {"", "#", "id", "no", "index", "idx", "row", "unnamed: 0"}
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?")
 _SAMPLE_ROWS = 500
+_TOTAL_NAMES = {"total", "totals", "grand total", "sum", "المجموع", "الإجمالي", "الاجمالي"}
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,21 @@ def find_layout(table: Table, text_column: str | None, label_column: str | None)
     if label_column is None and not candidates:
         return Layout(skip, names, text, None)
     return Layout(skip, names, text, chosen("label", label_column, candidates))
+
+
+def data_rows(table: Table, layout: Layout) -> Iterator[Row]:
+    """Less a row of dashes under the header, and a last row of totals or a closing ``` fence."""
+    rows = chain(islice(table.rows(), layout.skip, None), [[]])
+    for number, (row, following) in enumerate(pairwise(rows)):
+        if layout.skip and (number == 0 or not following):
+            filled = [plain_name(cell) for cell in row if cell.strip()]
+            is_rule = not "".join(filled).strip("-`")
+            is_total = filled[0].rstrip(":") in _TOTAL_NAMES and all(
+                _kind(cell) == "number" for cell in filled[1:]
+            )
+            if is_rule or (is_total and not following):
+                continue
+        yield row
 
 
 def _header(rows: list[Row], *asked: str | None) -> tuple[Row | None, int]:

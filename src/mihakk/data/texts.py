@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
-from mihakk.data.columns import RATING_NAMES, find_layout, plain_name
+from mihakk.data.columns import RATING_NAMES, data_rows, find_layout, plain_name
 from mihakk.data.tables import Nested, open_table
 from mihakk.errors import InputError
 
@@ -39,7 +38,7 @@ class TextFile:
 
     def __iter__(self) -> Iterator[tuple[str, str | None]]:
         layout, width = self._layout, len(self._layout.names)
-        for number, row in enumerate(islice(self._table.rows(), layout.skip, None), 1):
+        for number, row in enumerate(data_rows(self._table, layout), 1):
             if any(cell.strip() for cell in row[width:]):
                 raise InputError(
                     f"{self._table.name}, data row {number} ({row[0][:30]!r}) has {len(row)} cells "
