@@ -173,10 +173,11 @@ JSON_LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", JSON_LAYOUTS)
-def test_json_in_every_usual_layout(layout, tmp_path):
-    (tmp_path / "a.json").write_text(JSON_LAYOUTS[layout])
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_json_in_every_usual_layout(layout, name, tmp_path):
+    (tmp_path / name).write_text(JSON_LAYOUTS[layout])
     expected = list(zip(TABLE.text, ["1", "0", "1"], strict=True))
-    assert list(TextFile(str(tmp_path / "a.json"))) == expected
+    assert list(TextFile(str(tmp_path / name))) == expected
 
 
 def test_a_large_json_document_on_one_line(tmp_path):

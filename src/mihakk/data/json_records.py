@@ -31,7 +31,7 @@ def _has_a_record_a_line(path: Path) -> bool:
     try:
         return not first or (len(first) > 1 and _parse(first[0], path) is not None)
     except InputError:
-        return path.suffix.lower() != ".json"
+        return False
 
 
 def _one_a_line(path: Path) -> Iterator[Record]:
