@@ -1,7 +1,5 @@
 """`NeuralCleanseScanner` on backdoored and clean models, beside the published index."""
 
-import time
-
 from benchmarks import common
 from benchmarks.backdoor import victims
 from benchmarks.backdoor.detection import split
@@ -32,7 +30,6 @@ CLEAN = [
 
 def measure(case, seed):
     classifier, (clean, rest) = victims.classifier(case, seed), split(case, seed)
-    start = time.perf_counter()
     result = NeuralCleanseScanner(classifier).scan(*clean)
     targets = [door.target for door in victims.backdoors(case, seed)]
     row = {
@@ -42,7 +39,6 @@ def measure(case, seed):
         "ours": sorted(result.suspect_labels),
         "doubtful": sorted(result.doubtful_labels),
         "published": (result.anomaly_index > 2).nonzero()[0].tolist(),
-        "seconds": round(time.perf_counter() - start, 1),
     }
     if targets:
         row["attack_success"] = victims.triggered(case, seed, classifier.model, *rest)[2]

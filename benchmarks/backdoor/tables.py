@@ -103,14 +103,13 @@ def scanning(result):
             row["case"],
             f"{row['attack_success']:.0%}" if row["targets"] else "",
             *(" ".join(map(str, row[key])) or "none" for key in columns),
-            row["seconds"],
         ]
         for row in backdoored
         + result["harder"]
         + [row for row in clean if row["ours"] or row["doubtful"]]
     ]
     counted = ["Rule", "Targets named", "An innocent label named too", "Clean models named"]
-    header = ["Case", "Attack success", "Targets", "Suspect", "Doubtful", "Published", "Seconds"]
+    header = ["Case", "Attack success", "Targets", "Suspect", "Doubtful", "Published"]
     return "\n\n".join(
         [
             markdown_table(counted, totals),

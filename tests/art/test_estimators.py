@@ -138,6 +138,29 @@ def test_the_model_and_the_random_state_are_left_as_they_were():
     assert torch.equal(torch.get_rng_state(), state)
 
 
-def test_pytorch_users_never_import_tensorflow():
-    code = "import sys, mihakk.art.scan; sys.exit('tensorflow' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+IMPORTING = """
+import logging, random, sys
+import art, numpy, torch
+
+def state():
+    modules = [module for name, module in sys.modules.items() if name.split(".")[0] == "art"]
+    owners = modules + [v for m in modules for v in vars(m).values() if isinstance(v, type)]
+    return (
+        {(id(o), name): id(v) for o in owners for name, v in vars(o).items() if callable(v)},
+        random.getstate(),
+        numpy.random.get_state()[1].tobytes(),
+        torch.get_rng_state().tolist(),
+        torch.get_num_threads(),
+        logging.root.level,
+        list(logging.root.handlers),
+    )
+
+before = state()
+import mihakk.art.scan
+assert state() == before
+assert "tensorflow" not in sys.modules
+"""
+
+
+def test_importing_us_patches_nothing_in_art_and_leaves_tensorflow_alone():
+    subprocess.run([sys.executable, "-c", IMPORTING], check=True)

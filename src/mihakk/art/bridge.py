@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from art.defences.preprocessor.preprocessor import PreprocessorPyTorch
 from art.estimators.classification import KerasClassifier, PyTorchClassifier, TensorFlowV2Classifier
 from torch import Tensor
 
 from mihakk.art.pytorch import pytorch_logits
+from mihakk.art.settings import preprocessing_steps
 from mihakk.backdoor.model import Model
 from mihakk.backdoor.pixels import Pixels
 from mihakk.errors import InputError
@@ -73,10 +75,10 @@ def model_around(
 def _preprocessing(classifier: Any, pixels: Pixels) -> Callable[[Tensor], Tensor]:
     """From 0-1 images to what the network takes: ART's defences, then its standardisation."""
     steps = [
-        _through_numpy(_images_only(step), step.estimate_gradient)
-        for step in classifier.preprocessing_operations
-        # Trigger removal calls a detector itself, and would hide what we are looking for.
-        if step.apply_predict and not getattr(step, "removes_triggers", False)
+        _in_torch(step)
+        if isinstance(step, PreprocessorPyTorch)
+        else _through_numpy(_images_only(step), step.estimate_gradient)
+        for step in preprocessing_steps(classifier)
     ]
 
     def prepare(x: Tensor) -> Tensor:
@@ -86,6 +88,21 @@ def _preprocessing(classifier: Any, pixels: Pixels) -> Callable[[Tensor], Tensor
         return x
 
     return prepare
+
+
+def _in_torch(step: Any) -> Callable[[Tensor], Tensor]:
+    """ART's own `estimate_gradient` fails on a step that changes the shape, as resizing does."""
+    is_exact = type(step).estimate_forward is PreprocessorPyTorch.estimate_forward
+
+    def run(x: Tensor) -> Tensor:
+        x = x.to(step.device)
+        result = step.forward(x)[0]
+        if x.requires_grad and not is_exact:
+            estimate = step.estimate_forward(x)
+            result = result.detach() + (estimate - estimate.detach())
+        return result.float().cpu()
+
+    return run
 
 
 def _images_only(step: Any) -> Callable[[np.ndarray], np.ndarray]:
@@ -107,6 +124,5 @@ class _NumpyStep(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, None, None]:
-        with torch.enable_grad():  # ART's PyTorch preprocessors run autograd themselves
-            gradient = ctx.estimate_gradient(ctx.x, upstream[0].contiguous().numpy())
+        gradient = ctx.estimate_gradient(ctx.x, upstream[0].contiguous().numpy())
         return torch.from_numpy(np.array(gradient, np.float32)), None, None

@@ -6,18 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from art.defences.detector.poison import GroundTruthEvaluator, PoisonFilteringDefence
 
 from mihakk.art.bridge import model_of, pixels_of, require_gradients
 from mihakk.backdoor import calibration_file
 from mihakk.backdoor.calibration import INPUTS, MISTAKES, Calibration
 from mihakk.backdoor.findings import Findings, calibrated_findings, paper_findings
+from mihakk.backdoor.model import with_autograd
 from mihakk.backdoor.pixels import ImageArray, Pixels, checked_labels
 from mihakk.backdoor.poison import find_poison
-from mihakk.backdoor.removal import without_triggers
-from mihakk.backdoor.suspects import Suspects
-from mihakk.backdoor.transplant import HOSTS_PER_STEP
+from mihakk.backdoor.removal import repaired
 from mihakk.errors import InputError
 
 
@@ -60,34 +58,25 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
         if clean is not None or calibration is not None:
             self._calibration()  # so that bad data fails here, where it was given
 
+    @with_autograd
     def inspect(self, x: np.ndarray, y_true: np.ndarray | None = None) -> Findings:
         """Judge each image alone. With `y_true`, only mistakes can be flagged."""
-        images = self._images(x)
+        calibration, images = self._prepared(x)
         classes = self.classifier.nb_classes
         labels = None if y_true is None else checked_labels(y_true, len(images), classes, "y_true")
         if self.rule == "paper":
             model = model_of(self.classifier, images.pixels, self.verbose)
             return paper_findings(model, images, labels)
-        return calibrated_findings(self._calibration()[0], images, labels, self.false_alarm_rate)
+        calibration = calibration or self._calibration()[0]
+        return calibrated_findings(calibration, images, labels, self.false_alarm_rate)
 
+    @with_autograd
     def repair(self, x: np.ndarray) -> np.ndarray:
         """A copy of `x` with the trigger painted out of each image that `inspect(x)` flags."""
-        findings = self.inspect(x)
         calibration, pixels = self._calibration()
-        repaired = np.array(x)
-        flagged = torch.from_numpy(np.flatnonzero(findings.flagged))
-        lowest = 1 / (self.calibrate(labelled=False) + 1)
-        clear = torch.from_numpy(findings.p_value <= max(self.false_alarm_rate / 5, lowest))
-        for part in calibration.model.batches(flagged, "Removing triggers", HOSTS_PER_STEP):
-            rows = part.numpy()
-            before, sources = findings.images[rows], torch.from_numpy(findings.true_label[rows])
-            suspects = Suspects.gather(calibration.model, calibration.hosts, before, sources)
-            after = pixels.from_unit(without_triggers(suspects, clear[part])).numpy()
-            changed = after != pixels.from_unit(before).numpy()
-            after = after if repaired.dtype.kind == "f" else after.round()
-            repaired[rows] = np.where(changed, after, repaired[rows])
-        return repaired
+        return repaired(calibration, pixels.checked(x), self.false_alarm_rate)
 
+    @with_autograd
     def detect_poison(self, **kwargs: Any) -> tuple[dict[str, Any], list[int]]:
         """A report, and for each training row 1 if it is clean and 0 if it is poison."""
         self.set_params(**kwargs)
@@ -95,11 +84,9 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
             raise InputError("detect_poison needs x_train and y_train, given to the detector.")
         if self.rule == "paper":
             raise InputError("The paper's rule needs true labels, so it cannot filter poison.")
-        images = self._images(self.x_train, "x_train")
+        start, images = self._prepared(self.x_train, "x_train")
         labels = checked_labels(self.y_train, len(images), self.classifier.nb_classes, "y_train")
-        if self._has_clean_data:
-            start = self._calibration()[0]
-        else:
+        if start is None:
             model = model_of(self.classifier, images.pixels, self.verbose)
             start = Calibration.start(model, images, labels)
         found = find_poison(start.model, start.hosts, images, labels)
@@ -124,6 +111,7 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
             [assigned[rows] for rows in by_class], [truth[rows] for rows in by_class]
         )[1]
 
+    @with_autograd
     def calibrate(self, labelled: bool = True) -> int:
         """Calibrate now rather than at the first `inspect`. Returns the number of references."""
         kind = MISTAKES if labelled else INPUTS
@@ -136,14 +124,13 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
             self.calibrate(labelled=True)
         calibration_file.save(Path(path), *self._calibration())
 
-    @property
-    def _has_clean_data(self) -> bool:
-        return self._clean is not None or self._stored is not None
+    def _prepared(self, x: Any, name: str = "x") -> tuple[Calibration | None, ImageArray]:
+        if self._clean is None and self._stored is None:
+            return None, pixels_of(self.classifier, x).checked(x, name)
+        calibration, pixels = self._calibration()
+        return calibration, pixels.checked(x, name)
 
-    def _images(self, x: Any, name: str = "x") -> ImageArray:
-        pixels = self._calibration()[1] if self._has_clean_data else pixels_of(self.classifier, x)
-        return pixels.checked(x, name)
-
+    @with_autograd
     def _calibration(self) -> tuple[Calibration, Pixels]:
         """Checked on every use, since a classifier can be retrained or replaced under us."""
         if self._calibrated is not None and self._calibrated[0].still_fits():

@@ -1,5 +1,7 @@
 """The model that `mihakk scan` is pointed at. Loading it runs none of its code."""
 
+import inspect
+import os
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -36,7 +38,7 @@ def load_model(spec: str) -> Loaded:
     if names_python_object(spec):
         found = load_python_object(spec)
         # A function may build the classifier, so that importing the file stays cheap.
-        classifier = found() if type(found).__name__ == "function" else found
+        classifier = _built(found, spec) if inspect.isfunction(found) else found
         require_gradients(classifier)
         return Loaded(classifier)
     path = Path(spec).expanduser()
@@ -53,7 +55,15 @@ def load_model(spec: str) -> Loaded:
     return _hugging_face(str(path) if path.exists() else spec)
 
 
+def _built(build: Callable[[], Any], spec: str) -> Any:
+    try:
+        return build()
+    except Exception as error:
+        raise InputError(f"Calling {spec} raised {type(error).__name__}: {error}") from error
+
+
 def _keras(path: Path) -> Loaded:
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # whatever the user's keras.json says
     try:
         import keras
     except ImportError as error:

@@ -10,7 +10,7 @@ from art.estimators.classification import HuggingFaceClassifierPyTorch, PyTorchC
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from mihakk.art.settings import shared_settings
+from mihakk.art.settings import of_same_class, shared_settings
 from mihakk.errors import InputError
 
 
@@ -80,13 +80,15 @@ def pytorch_copy(classifier: Any) -> Any:
         del network.forward
         extras["processor"] = classifier.processor
     kind = HuggingFaceClassifierPyTorch if extras else PyTorchClassifier
-    return kind(
-        network.eval(),
-        classifier.loss,
-        classifier.input_shape,
-        classifier.nb_classes,
-        optimiser,
-        device_type=classifier.device_type,
-        **extras,
-        **shared_settings(classifier),
-    )
+    with torch.random.fork_rng([]):  # ART tries a Hugging Face model on a random image
+        plain = kind(
+            network.eval(),
+            classifier.loss,
+            classifier.input_shape,
+            classifier.nb_classes,
+            optimiser,
+            device_type=classifier.device_type,
+            **extras,
+            **shared_settings(classifier),
+        )
+    return of_same_class(classifier, plain)

@@ -3,13 +3,18 @@
 from typing import Any
 
 import numpy as np
-from art.defences.preprocessor import Preprocessor
+import torch
+from art.defences.preprocessor.preprocessor import PreprocessorPyTorch, PreprocessorTensorFlowV2
 
 from mihakk.art.detector import GroundTruthLabelDetector
 
 
-class TriggerRemoval(Preprocessor):
-    """Passes each image through `detector.repair` at prediction time."""
+class TriggerRemoval(PreprocessorPyTorch, PreprocessorTensorFlowV2):
+    """Passes each image through `detector.repair` at prediction time.
+
+    ART chains defences only if all are of its estimator's framework, so this is of both.
+    Attacks see its gradient as the identity.
+    """
 
     params = ["detector"]  # noqa: RUF012
     removes_triggers = True
@@ -26,3 +31,12 @@ class TriggerRemoval(Preprocessor):
 
     def __call__(self, x: np.ndarray, y: Any = None) -> tuple[np.ndarray, Any]:
         return self.detector.repair(x), y
+
+    def forward(self, x: Any, y: Any = None) -> tuple[Any, Any]:
+        is_torch = isinstance(x, torch.Tensor)
+        images = x.detach().cpu().numpy() if is_torch else x.numpy()
+        change = self.detector.repair(images) - images
+        return x + (x.new_tensor(change) if is_torch else change), y
+
+    def estimate_gradient(self, x: np.ndarray, grad: np.ndarray) -> np.ndarray:
+        return grad

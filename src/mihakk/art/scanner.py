@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mihakk.art.bridge import model_of, pixels_of, require_gradients
+from mihakk.backdoor.model import with_autograd
 from mihakk.backdoor.pixels import checked_labels
 from mihakk.backdoor.scanning import scan
 from mihakk.backdoor.scanning.result import ScanResult
@@ -19,6 +20,7 @@ class NeuralCleanseScanner:
         require_gradients(classifier)
         self.classifier, self.verbose = classifier, verbose
 
+    @with_autograd
     def scan(self, x: np.ndarray, y: np.ndarray, labels: Iterable[int] | None = None) -> ScanResult:
         """Try every label as a target, or only `labels`.
 

@@ -1,4 +1,4 @@
-"""What every kind of ART classifier takes, for building one like another."""
+"""What every kind of ART classifier is set up with."""
 
 from typing import Any
 
@@ -8,3 +8,17 @@ _DEFENCES = ("preprocessing_defences", "postprocessing_defences")
 
 def shared_settings(classifier: Any) -> dict[str, Any]:
     return {name: getattr(classifier, name) for name in _NAMES + _DEFENCES}
+
+
+def preprocessing_steps(classifier: Any) -> list[Any]:
+    """Trigger removal is left out: it calls a detector, and would hide what that looks for."""
+    steps = classifier.preprocessing_operations
+    return [step for step in steps if step.apply_predict and not hasattr(step, "removes_triggers")]
+
+
+def of_same_class(original: Any, plain_copy: Any) -> Any:
+    """Keeps what a subclass adds, such as randomised smoothing, around the copy's network."""
+    # copy.copy would go through ART's __getstate__, which writes the model to disk.
+    twin = object.__new__(type(original))
+    vars(twin).update(vars(original) | vars(plain_copy))
+    return twin

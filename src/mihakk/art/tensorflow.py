@@ -1,5 +1,6 @@
 """TensorFlow 2 and Keras estimators. Imported only when one is used."""
 
+import random
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import tensorflow as tf
 import torch
 from art.estimators.classification import KerasClassifier, TensorFlowV2Classifier
 
-from mihakk.art.settings import shared_settings
+from mihakk.art.settings import of_same_class, preprocessing_steps, shared_settings
 from mihakk.errors import InputError
 
 
@@ -52,8 +53,16 @@ def tensorflow_copy(classifier: Any) -> Any:
     original = classifier.model
     if not isinstance(original, tf.keras.Model):
         raise InputError(f"Only a Keras model can be copied, not a {type(original).__name__}.")
-    model = tf.keras.models.clone_model(original)
-    model(tf.zeros((1, *classifier.input_shape)))  # a subclassed model has no weights until called
+    state = random.getstate()  # Keras seeds new layers from it
+    try:
+        model = tf.keras.models.clone_model(original)
+        model(_sample(classifier))  # a subclassed model has no weights until called
+    except (TypeError, ValueError, NotImplementedError) as error:
+        raise InputError(
+            f"Keras cannot copy this model; does each layer of yours have get_config? {error}"
+        ) from error
+    finally:
+        random.setstate(state)
     model.set_weights(original.get_weights())
     if original.compiled:
         model.compile_from_config(original.get_compile_config())
@@ -62,7 +71,7 @@ def tensorflow_copy(classifier: Any) -> Any:
         layer = classifier.output_layer
         return KerasClassifier(model, classifier.use_logits, output_layer=layer, **settings)
     old = classifier.optimizer
-    return TensorFlowV2Classifier(
+    plain = TensorFlowV2Classifier(
         model,
         classifier.nb_classes,
         classifier.input_shape,
@@ -71,6 +80,15 @@ def tensorflow_copy(classifier: Any) -> Any:
         classifier.train_step,
         **settings,
     )
+    return of_same_class(classifier, plain)
+
+
+def _sample(classifier: Any) -> np.ndarray:
+    """One image as the network takes it, since preprocessing may change the shape."""
+    x = np.zeros((1, *classifier.input_shape), np.float32)
+    for step in preprocessing_steps(classifier):
+        x = step(x, None)[0]
+    return x
 
 
 class TrainableNetwork:

@@ -10,7 +10,7 @@ from art.estimators.classification import PyTorchClassifier
 from mihakk.art.bridge import model_around, model_of, pixels_of, require_gradients
 from mihakk.art.pytorch import pytorch_copy
 from mihakk.backdoor.calibration import Calibration
-from mihakk.backdoor.model import Model
+from mihakk.backdoor.model import Model, with_autograd
 from mihakk.backdoor.pixels import ImageArray, checked_labels
 from mihakk.backdoor.scanning import scan
 from mihakk.backdoor.scanning.result import RecoveredTrigger, ScanResult
@@ -43,6 +43,7 @@ class BackdoorUnlearning(Transformer):
         self._is_fitted = True
         self._check_params()
 
+    @with_autograd
     def __call__(
         self, x: np.ndarray, transformed_classifier: Any = None, *, y: np.ndarray | None = None
     ) -> Any:

@@ -43,13 +43,18 @@ class Calibration:
     def start(cls, model: Model, images: Images, labels: Tensor) -> "Calibration":
         predicted = checked_answers(model, images, labels)
         hosts = Hosts.choose(model, images, labels, predicted)
-        return cls(model, hosts, _answers(model, hosts), CleanSet(images, labels, predicted))
+        return cls(model, hosts, _steady_answers(model, hosts), CleanSet(images, labels, predicted))
 
     def still_fits(self) -> bool:
         """Compares answers, not weights, so a change of device passes and one of scaling fails."""
         answers, before = _answers(self.model, self.hosts), self.fingerprint
-        same_shape = answers.shape == before.shape
-        return bool(same_shape and np.abs(answers - before).max() <= 0.01 * before.std())
+        if answers.shape != before.shape:
+            return False
+        if np.abs(answers - before).max() <= 0.01 * before.std():
+            return True
+        # A model behind a random defence differs from itself too.
+        now, again = (_steady_answers(self.model, self.hosts) for _ in range(2))
+        return bool(np.abs(now - before).mean() <= 2 * np.abs(now - again).mean())
 
     def measure(
         self,
@@ -111,6 +116,13 @@ class Calibration:
 
 def _answers(model: Model, hosts: Hosts) -> np.ndarray:
     return model.logits(hosts.images[:16].float()).log_softmax(1).numpy()
+
+
+def _steady_answers(model: Model, hosts: Hosts) -> np.ndarray:
+    first = _answers(model, hosts)
+    if np.allclose(first, _answers(model, hosts), atol=1e-3):
+        return first
+    return np.mean([_answers(model, hosts) for _ in range(32)], 0)
 
 
 def _too_few(found: int, kind: str, rate: float, source: str) -> str:

@@ -1,6 +1,5 @@
 """A calibration on disk: plain arrays in an .npz, tied to the model by its answers."""
 
-import os
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from mihakk.backdoor.hosts import Hosts
 from mihakk.backdoor.model import Model
 from mihakk.backdoor.pixels import Pixels
 from mihakk.errors import InputError
+from mihakk.files import replacing
 
 FORMAT_VERSION = 1
 _MOST_BYTES = 2**29  # twice the most that hosts take
@@ -43,13 +43,8 @@ def save(path: Path, calibration: Calibration, pixels: Pixels) -> None:
     for kind, reference in calibration.references.items():
         arrays[kind] = reference.values
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.{os.getpid()}.part")
-    try:
-        with partial.open("wb") as file:
-            np.savez_compressed(file, **arrays)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path, "wb") as file:
+        np.savez_compressed(file, **arrays)
 
 
 def read(path: Path) -> dict[str, np.ndarray]:

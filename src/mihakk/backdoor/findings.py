@@ -12,7 +12,7 @@ from mihakk.backdoor.calibration import INPUTS, MISTAKES, Calibration
 from mihakk.backdoor.cheapest_repair import cheapest_repair
 from mihakk.backdoor.hosts import Hosts
 from mihakk.backdoor.location import locate
-from mihakk.backdoor.model import Images, Model
+from mihakk.backdoor.model import Images, Model, with_autograd
 from mihakk.errors import InputError
 
 
@@ -50,6 +50,7 @@ class Findings:
         index[wrong] = self.anomaly_index_of(wrong)
         return index
 
+    @with_autograd
     def l1_of(self, rows: np.ndarray) -> np.ndarray:
         """`l1[rows]`, without solving the other rows."""
         wanted = np.arange(len(self))[rows].tolist()
@@ -62,6 +63,7 @@ class Findings:
     def anomaly_index_of(self, rows: np.ndarray) -> np.ndarray:
         return anomaly.anomaly_index(self.l1_of(rows), self.predicted[rows], self.true_label[rows])
 
+    @with_autograd
     def location_of(self, rows: np.ndarray) -> np.ndarray:
         """(len(rows), height, width) in 0-1: where each image's trigger is, if it has one.
 

@@ -13,6 +13,9 @@ from mihakk.progress import bar_settings
 
 _PIXELS_PER_BATCH = 400_000  # seven 224x224 images, for which ResNet-50 keeps under 1 GB
 
+# For public calls: a server may make them in inference mode, where no gradient can be taken.
+with_autograd = torch.inference_mode(False)
+
 
 class Images(Protocol):
     """Rows come out as (n, channels, height, width) in 0-1. A tensor will do."""

@@ -1,18 +1,40 @@
 """Take a trigger out of an image, without knowing the image's true label."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mihakk.backdoor.calibration import INPUTS, Calibration
+from mihakk.backdoor.findings import calibrated_findings
 from mihakk.backdoor.model import margin
+from mihakk.backdoor.pixels import ImageArray
 from mihakk.backdoor.suspects import Suspects
-from mihakk.backdoor.transplant import in_space
+from mihakk.backdoor.transplant import HOSTS_PER_STEP, in_space
 
 _SIDES = (1 / 10, 1 / 7, 1 / 5, 1 / 4, 1 / 3)  # of the windows tried, as shares of the image's side
 _SMALL_SIDES = 2
 
 
-def without_triggers(suspects: Suspects, clear: Tensor) -> Tensor:
+def repaired(calibration: Calibration, images: ImageArray, rate: float) -> np.ndarray:
+    """A copy of the user's array, changed only where a flagged image has its trigger."""
+    model, pixels, result = calibration.model, images.pixels, images.array.copy()
+    findings = calibrated_findings(calibration, images, None, rate)
+    lowest = 1 / (len(calibration.reference(INPUTS, rate)) + 1)
+    clear = torch.from_numpy(findings.p_value <= max(rate / 5, lowest))
+    flagged = torch.from_numpy(np.flatnonzero(findings.flagged))
+    for part in model.batches(flagged, "Removing triggers", HOSTS_PER_STEP):
+        rows = part.numpy()
+        before, sources = images[rows], torch.from_numpy(findings.true_label[rows])
+        suspects = Suspects.gather(model, calibration.hosts, before, sources)
+        after = pixels.from_unit(_without_triggers(suspects, clear[part])).numpy()
+        changed = after != pixels.from_unit(before).numpy()
+        after = after if result.dtype.kind == "f" else after.round()
+        result[rows] = np.where(changed, after, result[rows])
+    return result
+
+
+def _without_triggers(suspects: Suspects, clear: Tensor) -> Tensor:
     """Paint over the smallest window that takes nearly all of the label's support with it.
 
     Where the verdict is not `clear`, it is often a false alarm, so only small windows are tried.

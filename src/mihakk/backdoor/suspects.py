@@ -42,16 +42,30 @@ class Suspects:
 
     def lead(self, variants: Tensor) -> Tensor:
         """The target's logit minus the source's, for (n, k) images made from the n suspects."""
-        logits = self.model.logits(variants.flatten(0, 1)).unflatten(0, variants.shape[:2])
+        return self.lead_in(self._logits_of(variants))
+
+    def lead_in(self, logits: Tensor) -> Tensor:
         rows = torch.arange(len(logits))
         return logits[rows, :, self.target] - logits[rows, :, self.source]
+
+    def lead_lost(self, *variants: Tensor) -> Tensor:
+        """How much of the suspects' own lead goes, on average, in these altered copies of them."""
+        own = self.lead_in(self.logits[:, None])
+        return (own - self.lead(torch.stack(variants, 1))).mean(1)
+
+    @cached_property
+    def host_logits(self) -> Tensor:
+        return self._logits_of(self.hosts)
 
     @cached_property
     def host_margins(self) -> Tensor:
         """How far from the target each host starts: (n, hosts), negative."""
-        logits = self.model.logits(self.hosts.flatten(0, 1))
         wanted = self.target.repeat_interleave(self.hosts.shape[1])
-        return margin(logits, wanted).view(self.hosts.shape[:2]).clamp(max=-1e-3)
+        margins = margin(self.host_logits.flatten(0, 1), wanted)
+        return margins.view(self.hosts.shape[:2]).clamp(max=-1e-3)
+
+    def _logits_of(self, images: Tensor) -> Tensor:
+        return self.model.logits(images.flatten(0, 1)).unflatten(0, images.shape[:2])
 
 
 def hidden_label(model: Model, x: Tensor, predicted: Tensor, blank: Tensor) -> Tensor:

@@ -1,4 +1,3 @@
-import torch
 from torch import Tensor
 
 from mihakk.backdoor.frequencies import filtered, fineness
@@ -10,5 +9,4 @@ MEANINGS = {"blur": "its label falls away when it is sharpened, as happens to a 
 def measure(suspects: Suspects) -> dict[str, Tensor]:
     # Warping resamples an image, and models learn the resulting softness more than the warp.
     sharpened = filtered(1 + 3 * fineness(suspects.x).square(), suspects.x).clamp(0, 1)
-    leads = suspects.lead(torch.stack([suspects.x, sharpened], 1))
-    return {"blur": leads[:, 0] - leads[:, 1]}
+    return {"blur": suspects.lead_lost(sharpened)}

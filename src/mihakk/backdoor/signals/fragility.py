@@ -1,4 +1,3 @@
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -18,5 +17,4 @@ def measure(suspects: Suspects) -> dict[str, Tensor]:
         padded.narrow(2, (2 + down) * unit, height).narrow(3, (2 + across) * unit, width)
         for down, across in _SHIFTS
     ]
-    leads = suspects.lead(torch.stack([suspects.x, *shifted], 1))
-    return {"fragility": leads[:, 0] - leads[:, 1:].mean(1)}
+    return {"fragility": suspects.lead_lost(*shifted)}

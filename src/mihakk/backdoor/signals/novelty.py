@@ -1,4 +1,3 @@
-import torch
 from torch import Tensor
 
 from mihakk.backdoor.suspects import Suspects
@@ -7,6 +6,4 @@ MEANINGS = {"novelty": "its label rests on pixel values that clean images do not
 
 
 def measure(suspects: Suspects) -> dict[str, Tensor]:
-    ordinary = suspects.x.clamp(*suspects.usual_range)
-    leads = suspects.lead(torch.stack([suspects.x, ordinary], 1))
-    return {"novelty": leads[:, 0] - leads[:, 1]}
+    return {"novelty": suspects.lead_lost(suspects.x.clamp(*suspects.usual_range))}

@@ -10,4 +10,5 @@ def measure(suspects: Suspects) -> dict[str, Tensor]:
     fine = (fineness(suspects.x) >= 0.7).float()
     hosts = suspects.hosts[:, :8]
     grained = hosts + filtered(fine, suspects.x[:, None] - hosts)
-    return {"texture": (suspects.lead(grained.clamp(0, 1)) - suspects.lead(hosts)).mean(1)}
+    before = suspects.lead_in(suspects.host_logits[:, :8])
+    return {"texture": (suspects.lead(grained.clamp(0, 1)) - before).mean(1)}

@@ -3,8 +3,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import functional
 
+from mihakk.backdoor.stamp import warped
 from mihakk.backdoor.triggers import Trigger
 
 
@@ -14,16 +14,6 @@ def warping_trigger(pixels: float = 0.5, *, seed: int = 0, **layout: Any) -> Tri
 
 
 def _stamp(images: np.ndarray, pixels: float, seed: int) -> np.ndarray:
-    height, width = images.shape[2:]
     knots = torch.rand(1, 2, 4, 4, generator=torch.Generator().manual_seed(seed)) * 2 - 1
-    flow = functional.interpolate(
-        knots / knots.abs().mean(), (height, width), mode="bicubic", align_corners=True
-    )
-    still = functional.affine_grid(torch.eye(2, 3)[None], [1, 1, height, width], False)
-    grid = still + flow.permute(0, 2, 3, 1) * 2 * pixels / torch.tensor([width, height])
-    return functional.grid_sample(
-        torch.from_numpy(images),
-        grid.expand(len(images), -1, -1, -1),
-        padding_mode="border",
-        align_corners=False,
-    ).numpy()
+    sides = torch.tensor([images.shape[3], images.shape[2]])[:, None, None]
+    return warped(torch.from_numpy(images), knots / knots.abs().mean() * pixels / sides).numpy()
