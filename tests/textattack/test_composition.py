@@ -2,6 +2,8 @@ from collections import OrderedDict
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from textattack import Attack
 from textattack.attack_results import SuccessfulAttackResult
 from textattack.constraints.overlap import LevenshteinEditDistance, MaxWordsPerturbed
@@ -25,6 +27,7 @@ from textattack.transformations import (
     WordSwapNeighboringCharacterSwap,
 )
 
+from mihakk.arabic.words import arabic_words
 from mihakk.textattack import (
     AdaptiveGreedySearch,
     ArabicAuditorySwap,
@@ -32,7 +35,7 @@ from mihakk.textattack import (
     ArabicMaxSwap,
     CSFSearch,
 )
-from tests.text_models import stubborn
+from tests.text_models import messy_texts, stubborn
 from tests.textattack.wrappers import FunctionWrapper
 
 TEXT = "دَرْسٌ طويل جدًا لكن شرحه #سهل_ومفيد easy"
@@ -151,3 +154,17 @@ def test_the_augmenter_changes_its_share_of_the_words(edits):
     assert len(set(copies)) == 3
     for copy in copies:
         assert sum(a != b for a, b in zip(text.split(), copy.split(), strict=True)) == 2
+
+
+def test_the_augmenters_share_is_of_whole_words():
+    words = ["دَرْسٌ"] * 40
+    (copy,) = ArabicAugmenter("auditory", pct_words_to_swap=0.1).augment(" ".join(words))
+    assert sum(word != words[0] for word in copy.split()) == 4
+
+
+@given(messy_texts, st.booleans())
+def test_the_augmenter_takes_any_text(text, high_yield):
+    augmenter = ArabicAugmenter("max", pct_words_to_swap=0.8, high_yield=high_yield)
+    for copy in augmenter.augment(text):
+        assert abs(len(copy) - len(text)) <= len(arabic_words(text))
+        assert (copy != text) == bool(arabic_words(text)) or high_yield

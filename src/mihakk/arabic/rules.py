@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import regex
 
@@ -19,7 +20,11 @@ class _Rule:
     where: str
 
     def _positions(self, word: Word) -> Iterator[int]:
-        return (found.start() for found in regex.finditer(self.where, word.spelling))
+        return (found.start() for found in self._pattern.finditer(word.spelling))
+
+    @cached_property
+    def _pattern(self) -> "regex.Pattern[str]":
+        return regex.compile(self.where)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ input. It says nothing about its word, only that the like of it will not be seen
 """
 
 import random
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,9 +45,12 @@ class Prospects:
         self._groups = [
             (1.0, self.word),
             (_SAME_LETTER_WEIGHT, _numbered([edit.start for edit in self.edits])),
-            (_SAME_KIND_WEIGHT, _numbered(self.word * (self._kind.max() + 1) + self._kind)),
+            (
+                _SAME_KIND_WEIGHT,
+                _numbered(zip(self.word.tolist(), self._kind.tolist(), strict=True)),
+            ),
         ]
-        self._change = _numbered([f"{e.before}>{e.after}:{e.kind}" for e in self.edits])
+        self._change = _numbered([edit[1:] for edit in self.edits])
         self._prior_strength = np.array(
             [
                 1.0 if edit.before or edit.after.isspace() else _INSERTION_STRENGTH
@@ -161,5 +164,6 @@ class Prospects:
         )
 
 
-def _numbered(values: Sequence[object] | Indices) -> Indices:
-    return np.unique(np.asarray(values), return_inverse=True)[1]
+def _numbered(values: Iterable[Hashable]) -> Indices:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(value, len(numbers)) for value in values])

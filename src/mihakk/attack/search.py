@@ -81,6 +81,8 @@ class Board:
 
     def permitted(self, made: Draft, edits: list[Edit]) -> list[Edit]:
         """Those of `edits` that may come on top of `made`: at most one edit goes into a word."""
+        if not made:
+            return edits
         used = {index for edit in made for index in self._touched(edit)}
         return [edit for edit in edits if used.isdisjoint(self._touched(edit))]
 

@@ -1,5 +1,6 @@
 """The `mihakk` command. Subcommands import their work only when they run, so help is instant."""
 
+import gc
 import io
 import os
 import re
@@ -31,6 +32,7 @@ def main() -> None:
     """Exit with 2 on every failure, so that 1 always means a finding."""
     # Hugging Face models run in PyTorch here, and probing for TensorFlow costs seconds.
     os.environ.setdefault("USE_TORCH", "1")
+    gc.set_threshold(50_000)  # importing torch makes millions of objects and no garbage
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may have no Arabic
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,5 +1,6 @@
 """Random Arabic slips as a TextAttack augmenter."""
 
+import copy
 import random
 from collections.abc import Callable
 from functools import partial
@@ -9,9 +10,11 @@ from textattack.augmentation import Augmenter
 from textattack.constraints.pre_transformation import RepeatModification
 from textattack.shared import AttackedText
 
+from mihakk.arabic.edit import Edit
 from mihakk.arabic.slips import check_slip_set
+from mihakk.arabic.words import word_spans
 from mihakk.textattack.edited_text import EditedText
-from mihakk.textattack.swaps import SWAP_OF
+from mihakk.textattack.swaps import SWAP_OF, ArabicSwap
 
 
 class ArabicAugmenter(Augmenter):
@@ -20,19 +23,51 @@ class ArabicAugmenter(Augmenter):
     `edits` is `auditory`, `spelling`, `visual` or `max`. The rest is as for any `Augmenter`.
     """
 
+    transformation: Any
+    pct_words_to_swap: float
+
     def __init__(self, edits: str = "spelling", **settings: Any) -> None:
-        swap = SWAP_OF[check_slip_set(edits)]()
-        super().__init__(partial(_slips_of_one_word, swap), [RepeatModification()], **settings)
+        super().__init__(SWAP_OF[check_slip_set(edits)](), [RepeatModification()], **settings)
 
     @classmethod
     def of(cls, edits: str) -> Callable[..., Self]:
         return partial(cls, edits)
 
+    def augment(self, text: Any) -> Any:
+        original = AttackedText(text)
+        wanted = max(int(self.pct_words_to_swap * len(word_spans(original.text))), 1)
+        host = copy.copy(self)
+        # TextAttack takes its share of fragments, of which a vowelled word has several.
+        host.pct_words_to_swap = (wanted + 0.5) / max(original.num_words, 1)
+        host.transformation = partial(_next_step, self.transformation, wanted)
+        return Augmenter.augment(host, text)
 
-def _slips_of_one_word(swap: Any, current: AttackedText, constraints: list[Any]) -> list[Any]:
-    """`Augmenter` keeps one variant a step, so making every word's would be wasted work."""
+
+def _next_step(swap: ArabicSwap, wanted: int, current: Any, constraints: list[Any]) -> list[Any]:
+    """All slips but the last at once, and then one word's: a step a word would be quadratic."""
     text = current if isinstance(current, EditedText) else EditedText.with_whole_words(current)
     open_words = sorted(swap(text, constraints, return_indices=True))
     random.shuffle(open_words)
+    if wanted > 1 and text is not current:
+        edits = _one_edit_a_word(swap, text, open_words, wanted - 1)
+        return [text.edited(edits)] if edits else []
     offers = (swap(text, constraints, indices_to_modify=[index]) for index in open_words)
     return next(filter(None, offers), [])
+
+
+def _one_edit_a_word(swap: ArabicSwap, text: EditedText, order: list[int], most: int) -> list[Edit]:
+    edits: list[Edit] = []
+    used: set[int] = set()
+    for index in order:
+        offers = [
+            edit
+            for word in text.arabic_words_at[index]
+            for edit in swap.edits_of(word)
+            if not (edit.joins_words and index + 1 in used)
+        ]
+        if offers and index not in used:
+            edits.append(random.choice(offers))
+            used |= {index, index + edits[-1].joins_words}
+        if len(used) >= most:
+            break
+    return edits

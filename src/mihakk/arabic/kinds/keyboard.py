@@ -1,7 +1,5 @@
 """Slips and flourishes of the keyboard."""
 
-from camel_tools.utils.charsets import AR_DIAC_CHARSET
-
 from mihakk.arabic.edit import Edit
 from mihakk.arabic.letters import TATWEEL
 from mihakk.arabic.rules import Add, Drop, Slip
@@ -13,6 +11,8 @@ _NO_JOIN_TO_NEXT = "اأإآدذرزوؤةىءﻻ"
 
 def diacritics(word: Word) -> list[Edit]:
     """Put a fatha on a bare letter, or take a diacritic off."""
+    from camel_tools.utils.charsets import AR_DIAC_CHARSET  # half a second, which few runs need
+
     added = [
         Edit(letter.end, "", _FATHA, "diacritic")
         for letter in word.letters
