@@ -162,6 +162,26 @@ def test_a_saved_calibration_gives_the_same_verdicts_for_that_model_only(detecto
         loaded.inspect(*TRIGGERED)
 
 
+def test_large_images_take_fewer_passes_and_keep_their_calibration(tmp_path):
+    def large(x):
+        return x.repeat(9, 2).repeat(9, 3)
+
+    net, passes = nn.Sequential(nn.AvgPool2d(9), world.network()), []
+    net[0].register_forward_hook(lambda _, inputs, output: passes.append(len(output)))
+    classifier, x = world.wrapped(net, shape=(1, 108, 108)), large(TRIGGERED[0][:20])
+    detector = GroundTruthLabelDetector(
+        classifier, clean=(large(CLEAN[0]), CLEAN[1]), false_alarm_rate=0.1
+    )
+    detector.save_calibration(tmp_path / "large.npz")
+    passes.clear()
+    findings = detector.inspect(x, TRIGGERED[1][:20])
+    assert sum(passes) < 50 * len(x)
+    assert findings.flagged.mean() >= 0.9
+    loaded = GroundTruthLabelDetector(classifier, calibration=tmp_path / "large.npz")
+    loaded.set_params(false_alarm_rate=0.1)
+    assert np.array_equal(loaded.inspect(x, TRIGGERED[1][:20]).score, findings.score)
+
+
 def test_saving_never_replaces_another_kind_of_file(detector, tmp_path):
     np.savez(tmp_path / "data.npz", x=world.X[:2])
     with pytest.raises(InputError, match="not a calibration"):
@@ -169,11 +189,13 @@ def test_saving_never_replaces_another_kind_of_file(detector, tmp_path):
     assert list(np.load(tmp_path / "data.npz")) == ["x"]
 
 
-def test_a_version_1_calibration_still_opens():
-    folder, net = Path(__file__).parent / "version_1", world.network()
-    with np.load(folder / "weights.npz") as weights:
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_calibration_of_each_released_version_still_opens(version):
+    here, net = Path(__file__).parent, world.network()
+    with np.load(here / "version_1" / "weights.npz") as weights:
         net.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
-    stored = GroundTruthLabelDetector(world.wrapped(net), calibration=folder / "calibration.npz")
+    file = here / f"version_{version}" / "calibration.npz"
+    stored = GroundTruthLabelDetector(world.wrapped(net), calibration=file)
     assert stored.inspect(*TRIGGERED).flagged.mean() >= 0.95
     assert stored.inspect(UNSEEN[0][:200]).flagged.mean() < 0.1
 

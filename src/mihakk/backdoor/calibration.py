@@ -14,7 +14,6 @@ from mihakk.backdoor.mistakes import provoke
 from mihakk.backdoor.model import Images, Model
 from mihakk.backdoor.sanity import checked_answers
 from mihakk.backdoor.suspects import Suspects
-from mihakk.backdoor.transplant import HOSTS_PER_STEP
 from mihakk.errors import InputError
 
 # What an input is compared with: honest mistakes when its label is known, else all clean inputs.
@@ -67,7 +66,7 @@ class Calibration:
         """The signals of `rows`, and their source labels: as given for them, or else guessed."""
         values = np.empty((len(rows), len(self.names)), np.float32)
         used = torch.empty(len(rows), dtype=torch.long)
-        for part in self.model.batches(torch.arange(len(rows)), task, HOSTS_PER_STEP):
+        for part in self.model.batches(torch.arange(len(rows)), task, self.hosts.per_step):
             known = [None if given is None else given[part] for given in (sources, origins)]
             suspects = Suspects.gather(self.model, self.hosts, images[rows[part]], *known)
             values[part.numpy()] = self._signals(suspects).numpy()
@@ -89,8 +88,12 @@ class Calibration:
             raise InputError(_too_few(held, kind, rate, "the saved calibration holds"))
         return self.references[kind]
 
+    def _enough(self, rate: float) -> int:
+        """The rate holds on average with fewer references too, but varies more."""
+        return math.ceil((6 if self.model.is_large else 20) / rate)
+
     def _clean_inputs(self, clean: CleanSet, rate: float) -> Reference:
-        rows = shuffled(len(clean.labels), seed=1)[: math.ceil(20 / rate)]
+        rows = shuffled(len(clean.labels), seed=1)[: self._enough(rate)]
         if len(rows) < fewest_references(rate):
             raise InputError(_too_few(len(rows), INPUTS, rate, "the clean set has"))
         return Reference(self.measure(clean.images, rows, task="Calibrating")[0])
@@ -98,9 +101,9 @@ class Calibration:
     def _honest_mistakes(self, clean: CleanSet, rate: float) -> Reference:
         order = shuffled(len(clean.labels), seed=1)
         wrong = clean.predicted[order] != clean.labels[order]
-        real = order[wrong][: math.ceil(20 / rate)]
-        # Bent copies stand in for real mistakes, and make way as those approach 4 / rate.
-        wanted = max(0, math.ceil(12 / rate - 3 * len(real)))
+        real = order[wrong][: self._enough(rate)]
+        # Bent copies stand in for real mistakes, and make way as those near a fifth of enough.
+        wanted = max(0, math.ceil(3 * self._enough(rate) / 5 - 3 * len(real)))
         bent, origins = provoke(self.model, clean.images, clean.labels, order[~wrong], wanted)
         if len(real) + len(bent) < fewest_references(rate):
             source = f"the {len(order)} clean images and bent copies of them give"

@@ -1,6 +1,7 @@
 """A calibration on disk: plain arrays in an .npz, tied to the model by its answers."""
 
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from mihakk.backdoor.pixels import Pixels
 from mihakk.errors import InputError
 from mihakk.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MOST_BYTES = 2**29  # twice the most that hosts take
 _ALWAYS_STORED = {"signals", "input_shape", "channels_first", "low", "high", "range_declared"}
 _ALWAYS_STORED |= {"host_images", "host_labels", "host_rows", "fingerprint", "calibration_version"}
@@ -38,6 +39,7 @@ def save(path: Path, calibration: Calibration, pixels: Pixels) -> None:
         "host_images": hosts.images.numpy(),
         "host_labels": hosts.labels.numpy(),
         "host_rows": hosts.rows.numpy(),
+        "hosts_per_step": hosts.per_step,
         "fingerprint": calibration.fingerprint,
     }
     for kind, reference in calibration.references.items():
@@ -56,7 +58,7 @@ def read(path: Path) -> dict[str, np.ndarray]:
                 raise ValueError("it is too large")
         with np.load(path, allow_pickle=False) as stored:
             arrays = dict(stored)
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is not a calibration file: {error}.") from error
     newer = arrays.get("calibration_version", 0) > FORMAT_VERSION
     if newer or not set(arrays.get("signals", ())) <= signals.MEANINGS.keys():
@@ -72,7 +74,10 @@ def stored_pixels(arrays: dict[str, np.ndarray]) -> Pixels:
 
 
 def restore(arrays: dict[str, np.ndarray], model: Model) -> Calibration:
-    hosts = Hosts(*(torch.from_numpy(arrays[f"host_{k}"]) for k in ("images", "labels", "rows")))
+    images, labels, rows = (
+        torch.from_numpy(arrays[f"host_{k}"]) for k in ("images", "labels", "rows")
+    )
+    hosts = Hosts(images, labels, rows, int(arrays.get("hosts_per_step", 4)))  # 4 in version 1
     references = {kind: Reference(arrays[kind]) for kind in (MISTAKES, INPUTS) if kind in arrays}
     names = tuple(arrays["signals"].tolist())
     calibration = Calibration(model, hosts, arrays["fingerprint"], None, names, references)

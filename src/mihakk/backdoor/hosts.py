@@ -9,7 +9,8 @@ from torch import Tensor
 from mihakk.backdoor.model import Images, Model
 from mihakk.errors import InputError
 
-HOSTS_PER_SUSPECT = 16
+TURNS = 4  # a suspect's hosts take turns, so that a mask is scored on ones it did not learn from
+_MOST_PER_STEP, _MOST_PICKED = 4, 16
 _MOST_VALUES = 2**27  # 256 MB in half precision
 
 
@@ -33,6 +34,7 @@ class Hosts:
     images: Tensor
     labels: Tensor
     rows: Tensor
+    per_step: int
 
     @classmethod
     def choose(cls, model: Model, images: Images, labels: Tensor, predicted: Tensor) -> "Hosts":
@@ -41,10 +43,10 @@ class Hosts:
             raise InputError(
                 "The clean images must show at least two labels that the model gets right."
             )
-        rows = spread_over_labels(right, labels, HOSTS_PER_SUSPECT + 1)
-        rows = rows[: max(HOSTS_PER_SUSPECT, _MOST_VALUES // torch.Size(model.shape).numel())]
+        rows = spread_over_labels(right, labels, _MOST_PICKED + 1)
+        rows = rows[: max(_MOST_PICKED, _MOST_VALUES // torch.Size(model.shape).numel())]
         kept = [images[part].half() for part in rows.split(model.batch_size)]
-        return cls(torch.cat(kept), labels[rows], rows)
+        return cls(torch.cat(kept), labels[rows], rows, 1 if model.is_large else _MOST_PER_STEP)
 
     @cached_property
     def mean(self) -> Tensor:
@@ -65,4 +67,4 @@ class Hosts:
             if allowed.any():
                 break
         found = allowed.nonzero()[:, 0]
-        return self.images[found[torch.arange(HOSTS_PER_SUSPECT) % len(found)]].float()
+        return self.images[found[torch.arange(_MOST_PICKED) % len(found)]].float()

@@ -44,6 +44,11 @@ class Model:
     def batch_size(self) -> int:
         return max(1, min(128, _PIXELS_PER_BATCH // (self.shape[1] * self.shape[2])))
 
+    @property
+    def is_large(self) -> bool:
+        """Every pass is then costly, so a verdict uses fewer hosts and references."""
+        return self.shape[1] * self.shape[2] > 100 * 100
+
     def batches(self, rows: Tensor, task: str, copies: int = 1) -> Iterator[Tensor]:
         """`rows` in parts that fill a batch when each row makes `copies` images."""
         with tqdm(total=len(rows), desc=task, leave=False, **bar_settings(self.verbose)) as bar:

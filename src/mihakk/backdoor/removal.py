@@ -10,7 +10,7 @@ from mihakk.backdoor.findings import calibrated_findings
 from mihakk.backdoor.model import margin
 from mihakk.backdoor.pixels import ImageArray
 from mihakk.backdoor.suspects import Suspects
-from mihakk.backdoor.transplant import HOSTS_PER_STEP, in_space
+from mihakk.backdoor.transplant import in_space
 
 _SIDES = (1 / 10, 1 / 7, 1 / 5, 1 / 4, 1 / 3)  # of the windows tried, as shares of the image's side
 _SMALL_SIDES = 2
@@ -23,7 +23,7 @@ def repaired(calibration: Calibration, images: ImageArray, rate: float) -> np.nd
     lowest = 1 / (len(calibration.reference(INPUTS, rate)) + 1)
     clear = torch.from_numpy(findings.p_value <= max(rate / 5, lowest))
     flagged = torch.from_numpy(np.flatnonzero(findings.flagged))
-    for part in model.batches(flagged, "Removing triggers", HOSTS_PER_STEP):
+    for part in model.batches(flagged, "Removing triggers", calibration.hosts.per_step):
         rows = part.numpy()
         before, sources = images[rows], torch.from_numpy(findings.true_label[rows])
         suspects = Suspects.gather(model, calibration.hosts, before, sources)

@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from mihakk.backdoor.hosts import Hosts
+from mihakk.backdoor.hosts import TURNS, Hosts
 from mihakk.backdoor.model import Model, margin
 
 
@@ -37,7 +37,7 @@ class Suspects:
         source = hidden_label(model, x, target, hosts.mean) if source is None else source
         origins = torch.full_like(target, -1) if origins is None else origins
         choices = zip(source.tolist(), target.tolist(), origins.tolist(), strict=True)
-        picked = torch.stack([hosts.pick(*choice) for choice in choices])
+        picked = torch.stack([hosts.pick(*choice)[: TURNS * hosts.per_step] for choice in choices])
         return cls(model, x, logits, target, source, picked, hosts.usual_range)
 
     def lead(self, variants: Tensor) -> Tensor:

@@ -12,11 +12,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from mihakk.backdoor.frequencies import filtered
+from mihakk.backdoor.hosts import TURNS
 from mihakk.backdoor.model import margin
 from mihakk.backdoor.suspects import Suspects
 
 SHARES = np.geomspace(0.3, 0.003, 12)
-HOSTS_PER_STEP = 4
 _MEMORY = 0.8  # the weight of earlier steps' gradients
 
 
@@ -69,11 +69,12 @@ def _shrink(
 ) -> Transplant:
     """Each step scores its mask on hosts other than the last step's, then learns from them."""
     count, host_count = suspects.hosts.shape[:2]
-    wanted = suspects.target.repeat_interleave(HOSTS_PER_STEP)
+    per_step = host_count // TURNS
+    wanted = suspects.target.repeat_interleave(per_step)
     worth = torch.zeros(count, 1, *prices.shape)
     masks, before, after = [], [], []
     for step, share in enumerate(SHARES):
-        turn = (torch.arange(HOSTS_PER_STEP) + step * HOSTS_PER_STEP) % host_count
+        turn = (torch.arange(per_step) + step * per_step) % host_count
         hosts = suspects.hosts[:, turn]
         mask = _best_within(worth, prices, share).requires_grad_()
         enlarged = functional.interpolate(mask, suspects.x.shape[2:])[:, None]

@@ -9,7 +9,7 @@ from mihakk.backdoor.hosts import Hosts
 from mihakk.backdoor.model import Model
 from mihakk.backdoor.poison.mark import FEWEST_ROWS, share_answered
 from mihakk.backdoor.suspects import Suspects
-from mihakk.backdoor.transplant import HOSTS_PER_STEP, in_space
+from mihakk.backdoor.transplant import in_space
 
 _SEEDS = 4  # by each of two rankings, a label
 _GROUP = 64
@@ -56,7 +56,7 @@ def _seeds(model: Model, hosts: Hosts, x: Tensor, label: int) -> list[tuple[Tens
         return []
     scores, sources = [], []
     regions: list[Tensor] = []
-    for part in x.split(max(1, model.batch_size // HOSTS_PER_STEP)):
+    for part in x.split(max(1, model.batch_size // hosts.per_step)):
         suspects = Suspects.gather(model, hosts, part)
         moved = in_space(suspects)
         scores.append(torch.stack([moved.carry, moved.pull], 1))
