@@ -102,8 +102,8 @@ class Calibration:
         order = shuffled(len(clean.labels), seed=1)
         wrong = clean.predicted[order] != clean.labels[order]
         real = order[wrong][: self._enough(rate)]
-        # Bent copies stand in for real mistakes, and make way as those near a fifth of enough.
-        wanted = max(0, math.ceil(3 * self._enough(rate) / 5 - 3 * len(real)))
+        # Bent copies stand in for real mistakes, and make way as those approach 4 / rate.
+        wanted = max(0, math.ceil((1 if self.model.is_large else 3) * (4 / rate - len(real))))
         bent, origins = provoke(self.model, clean.images, clean.labels, order[~wrong], wanted)
         if len(real) + len(bent) < fewest_references(rate):
             source = f"the {len(order)} clean images and bent copies of them give"
