@@ -2,8 +2,8 @@
 
 import argparse
 import json
-import os
 import sys
+import zipfile
 from hashlib import sha256
 from pathlib import Path
 
@@ -22,11 +22,12 @@ from mihakk.backdoor.cheapest_repair import cheapest_repair
 from mihakk.backdoor.model import margin
 from mihakk.backdoor.reversal import reverse
 from mihakk.errors import InputError
+from mihakk.files import cache_folder, replacing, write_json
 from mihakk.rates import percent, rate
 from mihakk.report.scan_plots import cost_by_label, index_by_size
 
 SEED, SOURCE, TARGET, POISONED = 0, 9, 0, 0.03
-CACHE = Path(os.environ.get("MIHAKK_CACHE", Path.home() / ".cache" / "mihakk"))
+MNIST = "https://storage.googleapis.com/tensorflow/tf-keras-datasets/mnist.npz"
 SIZES = (1, 2, 3, 4, 8, 16)
 PUBLISHED = {"Neural Cleanse": (96, 98, 98, 94, 0, 0), "paper's rule": (96, 98, 96, 96, 98, 94)}
 # The paper gives no number of epochs. `mistakes` are honest ones, tried on each model.
@@ -43,13 +44,14 @@ def load_data(profile, path):
         x, y = load_digits(return_X_y=True)
         x = np.pad(np.kron(x.reshape(-1, 8, 8), np.ones((3, 3))), ((0, 0), (2, 2), (2, 2))) * 16
         data = {"x_train": x[:900], "y_train": y[:900], "x_test": x[900:], "y_test": y[900:]}
-    elif path is None or not path.is_file():
-        raise InputError(
-            "Give --data MNIST as Keras keeps it: the mnist.npz that "
-            "keras.datasets.mnist.load_data() saves in ~/.keras/datasets."
-        )
     else:
-        data = np.load(path)
+        try:
+            data = {key: np.load(path)[key] for key in ("x_train", "y_train", "x_test", "y_test")}
+        except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"Cannot read MNIST from {path} ({error}). Download {MNIST} and give it as --data, "
+                "or let keras.datasets.mnist.load_data() fetch it."
+            ) from error
     return [
         (
             (data[f"x_{part}"][:50_000, ..., None] / 255).clip(0, 1).astype(np.float32),
@@ -96,8 +98,8 @@ def pytorch_victim(x, y, epochs, weights):
 
 
 def keep(path, arrays):
-    np.savez(path.with_suffix(".partial.npz"), *arrays)
-    path.with_suffix(".partial.npz").replace(path)
+    with replacing(path, "wb") as file:
+        np.savez(file, *arrays)
 
 
 def answers(classifier, x):
@@ -251,7 +253,7 @@ def main(arguments):
     identity = digest.hexdigest()[:16]
     if (out / "results.json").exists() and identity not in (out / "results.json").read_text():
         raise InputError(f"{out} holds the results of another set-up. Choose another --out.")
-    folder = CACHE / f"trigger-sizes-{identity}"
+    folder = cache_folder() / f"trigger-sizes-{identity}"
     for made in (folder, out):
         made.mkdir(parents=True, exist_ok=True)
     rows = {}
@@ -259,12 +261,11 @@ def main(arguments):
         done = folder / f"size{size}.json"
         if not done.exists():
             row = {"size": size, **experiment(build, size, train, test, profile, folder)}
-            done.with_suffix(".partial").write_text(json.dumps(row))
-            done.with_suffix(".partial").replace(done)
+            write_json(done, row)
         rows[f"{size}x{size}" if size else "clean"] = json.loads(done.read_text())
     setup = {"profile": arguments.profile, "framework": arguments.framework, **profile}
     report = {"format_version": 1, "identity": identity, **setup, "models": rows}
-    (out / "results.json").write_text(json.dumps(report, indent=1))
+    write_json(out / "results.json", report)
     page = [f"## Trigger sizes: {arguments.profile} profile, {arguments.framework}", markdown(rows)]
     print("\n\n".join(page))
     for number, figure in figures(rows).items():
@@ -289,5 +290,7 @@ if __name__ == "__main__":
     )
     try:
         main(chosen)
-    except InputError as error:
+    except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("Stopped. Run the same command to go on from the last model finished.")

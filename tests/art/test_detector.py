@@ -125,6 +125,7 @@ class Spoiled(nn.Module):
         (lambda z: z[:, :7], "nb_classes"),
         (lambda z: z.detach(), "no gradients"),
         (lambda z: z @ z, "raised RuntimeError"),
+        (lambda z: z.exp().log_(), "raised RuntimeError when asked for a gradient"),
         (lambda z: z.round(), "no gradients"),
         (lambda z: z.roll(1, 1), "label order: "),
         (lambda z: z * 0, "input range"),

@@ -1,9 +1,11 @@
+import contextlib
 import io
-import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from mihakk.data import image_arrays, image_files
@@ -40,6 +42,7 @@ def assert_is_the_set(path, labels=Y):
         {"Images": X.transpose(0, 3, 1, 2), "Labels": Y[:, None], "ids": np.arange(4)},
         {"arr_0": X, "arr_1": np.eye(3)[Y]},
         {"x_train": X[::-1], "y_train": Y[::-1], "x_test": X, "y_test": Y.astype(float)},
+        {"x": X, "y": Y, "about": np.array({"saved": "with pickle"})},
         {"valImages": X, "valLabels": Y, "trainImages": X[:2], "trainLabels": Y[:2]},
         {"data": X, "target": np.array(["ant", "ant", "bee", "cat"]), "target_names": Y},
     ],
@@ -58,6 +61,7 @@ def test_npz_as_people_save_it(tmp_path, arrays):
         ({"x": X, "y": Y[:3]}, "lengths differ"),
         ({"x": X, "answers": Y}, "which array"),
         ({"x": X, "y": [0, 1, np.nan, 2]}, "Row 2"),
+        ({"x": X, "y": np.eye(3)[Y] * [1, 1, 0]}, "Row 3 .* marks no label"),
         ({"x": X * np.nan}, "NaN"),
         ({"x": X[:0]}, "empty"),
         ({"x": X, "y": np.array([{}] * 4)}, "pickled"),
@@ -124,12 +128,46 @@ def test_a_bad_folder_names_the_cause(tmp_path, names, cause):
         read_images(write(tmp_path, dict.fromkeys(names, b"x"))).read(0)
 
 
+def test_float_pictures_are_not_read_as_black(tmp_path):
+    Image.fromarray(X[0, ..., 0].astype(np.float32) / 255).save(tmp_path / "scan.tif")
+    with pytest.raises(InputError, match="floats"):
+        read_images(tmp_path).read(0)
+
+
+@pytest.fixture(scope="module")
+def whole_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+    np.savez_compressed(folder / "set.npz", x=X, y=Y)
+    np.save(folder / "set.npy", X)
+    pd.DataFrame({"image": [png(x) for x in X], "label": Y}).to_parquet(folder / "set.parquet")
+    for suffix in ("png", "jpg", "tif"):
+        Image.fromarray(X[0]).save(folder / f"set.{suffix}")
+    return sorted(folder.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(max_examples=300)
+@given(st.data())
+def test_a_damaged_file_never_ends_in_a_traceback(whole_files, data):
+    whole = data.draw(st.sampled_from(whole_files))
+    content = bytearray(whole.read_bytes())
+    place = data.draw(st.integers(0, len(content) - 1))
+    content[place:] = data.draw(st.sampled_from([b"", b"\xff" + content[place + 1 :]]).map(bytes))
+    damaged = whole.with_stem("damaged")
+    damaged.unlink(missing_ok=True)
+    damaged.write_bytes(content)
+    with contextlib.suppress(InputError):
+        assert read_images(damaged).read(0).ndim == 3
+
+
 def test_sizes_past_the_limits_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(image_arrays, "MOST_BYTES", 1000)
     monkeypatch.setattr(image_files, "MOST_PIXELS", 40)
-    with zipfile.ZipFile(tmp_path / "set.npz", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("x.npy", bytes(2000))
-    with pytest.raises(InputError, match="past the limit"):
-        read_images(tmp_path / "set.npz")
+    monkeypatch.setattr(image_files, "MOST_BYTES", 10_000)
+    np.savez_compressed(tmp_path / "set.npz", x=np.zeros((20, 10, 10), np.uint8))
+    pd.DataFrame({"image": [png(X[0])] * 1000}).to_parquet(tmp_path / "repeats.pq")
+    for name in ("set.npz", "repeats.pq"):
+        with pytest.raises(InputError, match="past the limit"):
+            read_images(tmp_path / name)
     with pytest.raises(InputError, match="8x6 is past"):
         read_images(write(tmp_path, {"1.png": png(X[0])})).read(0)

@@ -3,6 +3,7 @@ import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 RECIPE = str(Path(__file__).resolve().parents[2] / "recipes" / "trigger_sizes.py")
@@ -32,6 +33,9 @@ def test_the_smoke_profile_makes_the_table_and_figures_and_resumes(recipe):
         recipe("--profile", "smoke", "--framework", "tensorflow")
 
 
-def test_without_the_data_it_says_what_to_fetch(recipe):
-    with pytest.raises(SystemExit, match=r"mnist\.npz"):
-        recipe("--data", "absent.npz")
+@pytest.mark.parametrize("file", ["absent.npz", "damaged.npz", "other.npz"])
+def test_without_the_data_it_says_what_to_fetch(recipe, file):
+    Path("damaged.npz").write_bytes(b"PK\x03\x04")
+    np.savez("other.npz", x=[1])
+    with pytest.raises(SystemExit, match=r"Download .*mnist\.npz"):
+        recipe("--data", file)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mihakk.art.pytorch import pytorch_logits
 from mihakk.art.settings import preprocessing_steps
-from mihakk.backdoor.model import Model
+from mihakk.backdoor.model import Model, blamed_on_model
 from mihakk.backdoor.pixels import Pixels
 from mihakk.errors import InputError
 
@@ -49,15 +49,8 @@ def model_around(
     classes = int(classifier.nb_classes)
 
     def function(x: Tensor) -> Tensor:
-        try:
+        with blamed_on_model(f"on {len(x)} images of shape {pixels.input_shape}"):
             output = network(prepare(x))
-        except InputError:
-            raise
-        except Exception as error:
-            raise InputError(
-                f"The model raised {type(error).__name__} on {len(x)} images of shape "
-                f"{pixels.input_shape}: {error}"
-            ) from error
         if classes == 2 and output.shape in ((len(x),), (len(x), 1)):
             output = torch.nn.functional.pad(output.view(-1, 1), (1, 0))
         if output.shape != (len(x), classes):

@@ -38,9 +38,9 @@ def arrays(loaded: Loaded, images: ImageSet, rows: Sequence[int]) -> np.ndarray:
     low, high = _stored_range(images, None if loaded.processor else pixels)
     batch = np.empty((len(rows), *pixels.input_shape), np.float32)
     for place, row in enumerate(rows):
-        unit = (images.read(row).astype(np.float32) - low) / (high - low)
+        stored = images.read(row)
         if loaded.processor:
-            ready = loaded.processor(_picture(unit))
+            ready = loaded.processor(_picture(stored, low, high))
             if ready.shape != pixels.input_shape:
                 raise InputError(
                     f"The model's processor gives {images.names[row]} the shape {ready.shape}, "
@@ -48,7 +48,7 @@ def arrays(loaded: Loaded, images: ImageSet, rows: Sequence[int]) -> np.ndarray:
                 )
             batch[place] = ready
         else:
-            planes = torch.from_numpy(_fitted(unit, pixels, images)).permute(2, 0, 1)
+            planes = torch.from_numpy(_fitted(stored, low, high, pixels, images)).permute(2, 0, 1)
             batch[place] = pixels.from_unit(planes[None])[0]
     return batch
 
@@ -98,20 +98,24 @@ def _ends(low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
     return np.full(1, low, np.float32), np.full(1, high, np.float32)
 
 
-def _picture(unit: np.ndarray) -> Image.Image:
-    return Image.fromarray((unit.squeeze() * 255).round().astype(np.uint8))
+def _picture(stored: np.ndarray, low: np.ndarray, high: np.ndarray) -> Image.Image:
+    if stored.dtype != np.uint8 or low.any() or (high != 255).any():  # a photograph needs no copy
+        stored = (255 * ((stored - low) / (high - low)).clip(0, 1)).round().astype(np.uint8)
+    return Image.fromarray(stored[..., 0] if stored.shape[2] == 1 else stored)
 
 
-def _fitted(unit: np.ndarray, pixels: Pixels, images: ImageSet) -> np.ndarray:
-    """Pictures are resized, as a deployed model's would be. Arrays should already fit."""
+def _fitted(
+    stored: np.ndarray, low: np.ndarray, high: np.ndarray, pixels: Pixels, images: ImageSet
+) -> np.ndarray:
+    """In 0-1. Pictures are resized, as a deployed model's would be. Arrays should already fit."""
     channels, height, width = pixels.shape
-    if unit.shape == (height, width, channels):
-        return unit
-    if (images.extremes and unit.shape[:2] != (height, width)) or channels not in (1, 3):
+    if stored.shape == (height, width, channels):
+        return (stored.astype(np.float32) - low) / (high - low)
+    if (images.extremes and stored.shape[:2] != (height, width)) or channels not in (1, 3):
         raise InputError(
-            f"The images of {images.origin} have shape {unit.shape}, but the model takes "
+            f"The images of {images.origin} have shape {stored.shape}, but the model takes "
             f"{height}x{width} pixels with {channels} channel(s)."
         )
-    picture = _picture(unit).convert("L" if channels == 1 else "RGB")
+    picture = _picture(stored, low, high).convert("L" if channels == 1 else "RGB")
     resized = picture.resize((width, height), Image.Resampling.BILINEAR)
     return np.atleast_3d(np.asarray(resized, np.float32) / 255)

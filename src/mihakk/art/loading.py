@@ -14,6 +14,8 @@ from art.estimators.classification import HuggingFaceClassifierPyTorch, TensorFl
 from PIL import Image
 
 from mihakk.art.bridge import require_gradients
+from mihakk.backdoor.model import blamed_on_model
+from mihakk.data.images import MOST_BYTES
 from mihakk.errors import InputError
 from mihakk.user_code import load_python_object, names_python_object
 
@@ -38,7 +40,8 @@ def load_model(spec: str) -> Loaded:
     if names_python_object(spec):
         found = load_python_object(spec)
         # A function may build the classifier, so that importing the file stays cheap.
-        classifier = _built(found, spec) if inspect.isfunction(found) else found
+        with blamed_on_model(f"when {spec} was called"):
+            classifier = found() if inspect.isfunction(found) else found
         require_gradients(classifier)
         return Loaded(classifier)
     path = Path(spec).expanduser()
@@ -55,14 +58,11 @@ def load_model(spec: str) -> Loaded:
     return _hugging_face(str(path) if path.exists() else spec)
 
 
-def _built(build: Callable[[], Any], spec: str) -> Any:
-    try:
-        return build()
-    except Exception as error:
-        raise InputError(f"Calling {spec} raised {type(error).__name__}: {error}") from error
-
-
 def _keras(path: Path) -> Loaded:
+    with blamed_on_model(f"as {path} was opened"), zipfile.ZipFile(path) as archive:
+        unpacked = sum(entry.file_size for entry in archive.infolist())
+    if unpacked > MOST_BYTES + path.stat().st_size:
+        raise InputError(f"{path} grows by more than the limit of 4,096 MB when unpacked.")
     os.environ["KERAS_BACKEND"] = "tensorflow"  # whatever the user's keras.json says
     try:
         import keras
@@ -72,7 +72,7 @@ def _keras(path: Path) -> Loaded:
         model = keras.saving.load_model(path, compile=False, safe_mode=True)
         shape, outputs = model.input_shape[1:], int(model.output_shape[-1])
     except Exception as error:
-        cause = str(error).strip().splitlines()[0][:300]
+        cause = str(error).strip().split("\n")[0][:300]
         raise InputError(f"Cannot load {path} safely: {cause}\n{_OWN_CODE}") from error
     rescales = any(
         isinstance(layer, keras.layers.Rescaling) and np.max(layer.scale) < 0.01
@@ -111,14 +111,15 @@ def _hugging_face(name: str) -> Loaded:
         batch = processor(pixels, input_data_format="channels_last", return_tensors="np")
         return batch["pixel_values"][0].astype(np.float32)
 
-    black, white = (process(Image.new("L", (256, 256), shade)) for shade in (0, 255))
-    classifier = HuggingFaceClassifierPyTorch(
-        model,
-        torch.nn.CrossEntropyLoss(),
-        black.shape,
-        max(2, model.config.num_labels),
-        clip_values=(black.min((1, 2), keepdims=True), white.max((1, 2), keepdims=True)),
-    )
+    with blamed_on_model("on a blank image from its own processor"):
+        black, white = (process(Image.new("L", (256, 256), shade)) for shade in (0, 255))
+        classifier = HuggingFaceClassifierPyTorch(
+            model,
+            torch.nn.CrossEntropyLoss(),
+            black.shape,
+            max(2, model.config.num_labels),
+            clip_values=(black.min((1, 2), keepdims=True), white.max((1, 2), keepdims=True)),
+        )
     names = {n: name for n, name in model.config.id2label.items() if name != f"LABEL_{n}"}
     synonyms = {word.strip(): n for n, name in names.items() for word in name.split(",")}
     return Loaded(classifier, synonyms | {name: n for n, name in names.items()}, names, process)

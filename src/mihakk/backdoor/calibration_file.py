@@ -1,7 +1,6 @@
 """A calibration on disk: plain arrays in an .npz, tied to the model by its answers."""
 
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +57,7 @@ def read(path: Path) -> dict[str, np.ndarray]:
                 raise ValueError("it is too large")
         with np.load(path, allow_pickle=False) as stored:
             arrays = dict(stored)
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:
         raise InputError(f"{path} is not a calibration file: {error}.") from error
     newer = arrays.get("calibration_version", 0) > FORMAT_VERSION
     if newer or not set(arrays.get("signals", ())) <= signals.MEANINGS.keys():

@@ -1,6 +1,7 @@
 """What every algorithm sees of a classifier and of a set of images."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -75,12 +76,23 @@ class Model:
             output = self.function(part.requires_grad_())
             total, gradient = margin(output, wanted).sum(), None
             if total.requires_grad:
-                (gradient,) = torch.autograd.grad(total, part, allow_unused=True)
+                with blamed_on_model("when asked for a gradient"):
+                    (gradient,) = torch.autograd.grad(total, part, allow_unused=True)
             if gradient is None:
                 raise InputError("The model gives no gradients: its output is cut from its input.")
             gradients.append(gradient)
             logits.append(output.detach())
         return _finite(torch.cat(logits)), _finite(torch.cat(gradients), "gradient")
+
+
+@contextmanager
+def blamed_on_model(when: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"The model raised {type(error).__name__} {when}: {error}") from error
 
 
 def _finite(values: Tensor, name: str = "output") -> Tensor:

@@ -1,5 +1,6 @@
 """Users' arrays, checked, and turned a batch at a time into the layout that the algorithms use."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,8 @@ import torch
 from torch import Tensor
 
 from mihakk.errors import InputError
+
+_MOST_PIXELS = 2048 * 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,8 @@ class Pixels:
                 "It needs a fixed height and width, with or without channels."
             )
         shape = tuple(map(int, input_shape))
+        if math.prod(sorted(shape)[-2:]) > _MOST_PIXELS:
+            raise InputError(f"The classifier's input_shape is {shape}, past 2048x2048 pixels.")
         if len(shape) == 3 and (shape[0] <= 4) != (shape[2] <= 4):
             channels_first = shape[0] <= 4  # ART never checks the flag, so it is often left wrong
         if clip_values is not None:

@@ -1,11 +1,13 @@
 """Images and labels in NumPy files, whatever the arrays are called."""
 
+import math
 import re
 import zipfile
-import zlib
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib import format as npy
 
 from mihakk.data.images import MOST_BYTES, ImageSet, plain_labels
 from mihakk.errors import InputError
@@ -15,9 +17,14 @@ _HELD_OUT = ({"test"}, {"val", "valid", "validation"})
 
 
 def read_arrays(path: Path) -> ImageSet:
-    arrays = _load(path)
-    key = _images_key(arrays, path)
-    x, origin = arrays[key], f"{path} ({key})"
+    try:
+        key, x, labels = _open(path)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # a damaged header alone can raise half a dozen kinds
+        cause = "it is pickled or damaged" if "allow_pickle" in str(error) else error
+        raise InputError(f"Cannot read {path} as plain NumPy arrays: {cause}.") from error
+    origin = f"{path} ({key})"
     if x.dtype.kind not in "fiub":
         raise InputError(f"Pixels are numbers, but the type of {origin} is {x.dtype}.")
     if not x.size:
@@ -25,10 +32,9 @@ def read_arrays(path: Path) -> ImageSet:
     if not np.isfinite([x.min(), x.max()]).all():
         raise InputError(f"{origin} holds NaN or infinity.")
     if x.ndim == 3:
-        x = x[..., None]
+        x = x[None] if x.shape[2] == 3 and labels is None else x[..., None]  # one colour image
     elif x.shape[1] < x.shape[3]:
         x = x.transpose(0, 2, 3, 1)
-    labels = _labels(arrays, key, path)
     return ImageSet(
         origin,
         [f"row {row}" for row in range(len(x))],
@@ -39,28 +45,48 @@ def read_arrays(path: Path) -> ImageSet:
     )
 
 
-def _load(path: Path) -> dict[str, np.ndarray]:
-    try:
-        stored = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(stored, np.ndarray):
-            return {"x": stored}
-        with stored:
-            size = sum(entry.file_size for entry in stored.zip.infolist())
-            if size > MOST_BYTES:
-                raise ValueError(f"it unpacks to {size >> 20} MB, past the limit of 4,096 MB")
-            return {key: np.asarray(stored[key]) for key in stored}
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        cause = "it is pickled or damaged" if "pickle" in str(error) else error
-        raise InputError(f"Cannot read {path} as plain NumPy arrays: {cause}.") from error
+class _Stored(NamedTuple):
+    """An array's header. Only the images and their labels are ever unpacked."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+
+def _open(path: Path) -> tuple[str, np.ndarray, np.ndarray | None]:
+    """The name of the array of images, that array, and its labels."""
+    stored = np.load(path, mmap_mode="r", allow_pickle=False)
+    if isinstance(stored, np.ndarray):
+        return _images_key({"x": _Stored(stored.shape, stored.dtype)}, path), stored, None
+    with stored:
+        names = [name for name in stored.zip.namelist() if name.endswith(".npy")]
+        arrays = {name.removesuffix(".npy"): _header(stored.zip, name) for name in names}
+        images = _images_key(arrays, path)
+        labels = _labels_key(arrays, images, path)
+        used = [arrays[key] for key in (images, labels) if key]
+        size = sum(math.prod(array.shape) * array.dtype.itemsize for array in used)
+        if size > MOST_BYTES:
+            raise ValueError(f"it unpacks to {size >> 20} MB, past the limit of 4,096 MB")
+        if any(array.dtype.hasobject for array in used):
+            raise ValueError("it holds pickled objects. Save names with .astype(str)")
+        return images, stored[images], stored[labels] if labels else None
+
+
+def _header(archive: zipfile.ZipFile, name: str) -> _Stored:
+    with archive.open(name) as file:
+        is_first = npy.read_magic(file) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(
+            file
+        )
+    return _Stored(shape, dtype)
 
 
 def _words(key: str) -> set[str]:
     return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()))
 
 
-def _images_key(arrays: dict[str, np.ndarray], path: Path) -> str:
+def _images_key(arrays: dict[str, _Stored], path: Path) -> str:
     """Of several splits, the one that the model was not trained on."""
-    keys = [key for key, array in arrays.items() if array.ndim in (3, 4)]
+    keys = [key for key, array in arrays.items() if len(array.shape) in (3, 4)]
     for choice in (keys, *([key for key in keys if _words(key) & split] for split in _HELD_OUT)):
         if len(choice) == 1:
             return choice[0]
@@ -72,25 +98,25 @@ def _images_key(arrays: dict[str, np.ndarray], path: Path) -> str:
     )
 
 
-def _labels(arrays: dict[str, np.ndarray], images: str, path: Path) -> np.ndarray | None:
-    count = len(arrays[images])
-    lists = [key for key, array in arrays.items() if array.ndim in (1, 2)]
+def _labels_key(arrays: dict[str, _Stored], images: str, path: Path) -> str | None:
+    count = arrays[images].shape[0]
+    lists = [key for key, array in arrays.items() if len(array.shape) in (1, 2)]
     named = [key for key in lists if _words(key) & _LABEL_WORDS and "names" not in _words(key)]
     same_split = [key for key in named if _words(key) & _words(images)]
     # np.savez(path, x, y) names its arrays arr_0 and arr_1.
     keys = same_split or named or [key for key in lists if key == "arr_1"]
-    fitting = [key for key in keys if len(arrays[key]) == count]
+    fitting = [key for key in keys if arrays[key].shape[0] == count]
     if keys and not fitting:
         raise InputError(
             f"The lengths differ in {path}: {count} images in {images}, but "
-            f"{len(arrays[keys[0]])} labels in {keys[0]}."
+            f"{arrays[keys[0]].shape[0]} labels in {keys[0]}."
         )
     unsure = fitting or [
-        key for key in lists if len(arrays[key]) == count and arrays[key].dtype.kind in "iu"
+        key for key in lists if arrays[key].shape[0] == count and arrays[key].dtype.kind in "iu"
     ]
     if len(fitting) != 1 and unsure:
         raise InputError(
             f"Cannot tell which array of {path} holds the labels ({', '.join(unsure)}). "
             "Keep one, and call it y."
         )
-    return arrays[fitting[0]] if fitting else None
+    return fitting[0] if fitting else None

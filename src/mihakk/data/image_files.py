@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -55,9 +56,11 @@ def read_parquet(origin: Path, files: list[Path]) -> ImageSet:
     try:
         footers = [pq.read_metadata(file) for file in files]
         groups = [footer.row_group(i) for footer in footers for i in range(footer.num_row_groups)]
+        if not any(group.num_rows for group in groups):
+            raise InputError(f"{origin} is empty: it holds no images.")
         if sum(group.total_byte_size for group in groups) > MOST_BYTES:
             raise InputError(f"{origin} unpacks past the limit of 4,096 MB.")
-        table = pa.concat_tables([pq.read_table(file) for file in files])
+        table = pa.Table.from_batches(_batches(origin, files))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"Cannot read {origin} as Parquet: {error}") from error
     columns = [field.name for field in table.schema if _holds_pictures(field.type)]
@@ -71,10 +74,22 @@ def read_parquet(origin: Path, files: list[Path]) -> ImageSet:
     def read(row: int) -> np.ndarray:
         cell = cells[row].as_py()
         content = cell["bytes"] if isinstance(cell, dict) else cell
-        return _decode(io.BytesIO(content or b""), f"row {row} of {origin}")
+        if not content:
+            raise InputError(f"Row {row} of {origin} holds no image, or only a path to one.")
+        return _decode(io.BytesIO(content), f"row {row} of {origin}")
 
     names = [f"row {row}" for row in range(len(table))]
     return ImageSet(str(origin), names, read, _parquet_labels(table, str(origin)))
+
+
+def _batches(origin: Path, files: list[Path]) -> Iterator[pa.RecordBatch]:
+    """A footer counts a repeated image once, so the limit is kept while unpacking too."""
+    size = 0
+    for file in files:
+        for batch in pq.ParquetFile(file).iter_batches(256):
+            if (size := size + batch.nbytes) > MOST_BYTES:
+                raise InputError(f"{origin} unpacks past the limit of 4,096 MB.")
+            yield batch
 
 
 def _holds_pictures(kind: pa.DataType) -> bool:
@@ -103,6 +118,8 @@ def _decode(source: Path | io.BytesIO, name: str) -> np.ndarray:
             if picture.width * picture.height > MOST_PIXELS:
                 raise ValueError(f"{picture.width}x{picture.height} is past 64 megapixels")
             upright = ImageOps.exif_transpose(picture)
+            if upright.mode == "F":
+                raise ValueError("its pixels are floats, of no set range. Save them as an array")
             if upright.mode.startswith("I"):  # 16 bits, which convert() would clip, not scale
                 return (np.asarray(upright) // 257).astype(np.uint8)[..., None]
             plain = upright.convert("L" if upright.mode in ("L", "1") else "RGB")

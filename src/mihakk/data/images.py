@@ -85,14 +85,19 @@ def read_images(path: Path) -> ImageSet:
 
 def plain_labels(values: np.ndarray, origin: str) -> list[int] | list[str] | None:
     """Whole numbers, names or one-hot rows. All -1 is how Hugging Face marks an unlabelled set."""
+    if values.ndim == 2 and values.shape[1] > 1:
+        marked = (values > 0).any(1) if values.dtype.kind in "fiub" else np.zeros(len(values), bool)
+        if not marked.all():
+            raise InputError(f"Row {marked.argmin()} of {origin} marks no label.")
     if values.ndim == 2:
         values = values.argmax(1) if values.shape[1] > 1 else values[:, 0]
     if values.dtype.kind in "US" or all(isinstance(value, str) for value in values):
         return values.astype(str).tolist()
+    named = any(isinstance(value, str) for value in values)
     for row, value in enumerate(values.tolist()):
-        if not isinstance(value, str | int | float) or not (
-            isinstance(value, str) or value % 1 == 0
-        ):
+        if named and isinstance(value, str):
+            continue
+        if not isinstance(value, int | float) or value % 1 != 0:
             raise InputError(f"Row {row} of {origin} has no usable label: {value!r}.")
     return None if (values == -1).all() else values.astype(int).tolist()
 
