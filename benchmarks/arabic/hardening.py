@@ -23,7 +23,7 @@ from mihakk.hardening.vocabulary import fold_tokenizer
 SOURCE = "minilm-labr"
 # The later test rows were used to develop the method.
 ACCURACY_ROWS = 1600
-ATTACK_ROWS = {"ar-spelling": 500, "ar-max": 150, "deepwordbug": 150}
+ATTACK_ROWS = {"ar-spelling": 500, "ar-max": 100, "deepwordbug": 150}
 EXHAUSTIVE_ROWS = 150
 SCHEDULE = Schedule(seed=DEFAULT_SEED)
 

@@ -1,4 +1,4 @@
-"""Start-up time, and `mihakk attack`'s time and peak memory from 1,000 to 100,000 rows."""
+"""Each text command's time and peak memory on a small and a large input, start-up included."""
 
 import pickle
 import re
@@ -14,8 +14,27 @@ import pandas as pd
 from benchmarks.arabic.victims import load, model_of
 from benchmarks.common import save_result
 
-# Five words a text keep 100,000 rows to minutes. The file still holds the whole reviews.
-OPTIONS = "--model victim.py:model --recipe ar-attack1 --truncate-words 5"
+ATTACK = "mihakk attack --data {rows}.csv --out out{case} --truncate-words"
+AUGMENT = "textattack augment --input-csv {rows}.csv --output-csv {case}.csv --input-column text"
+CASES = {
+    "`mihakk --help`": ("mihakk --help", [None]),
+    "`mihakk demo`": ("mihakk demo", [None]),
+    "`textattack attack --recipe ar-attack5` on the sample": (
+        "textattack attack --recipe ar-attack5",
+        [None],
+    ),
+    "`mihakk attack`, MiniLM, 40 words": (f"{ATTACK} 40 --model {{minilm}}", [1, 20]),
+    "`mihakk attack`, n-grams, 40 words": (f"{ATTACK} 40 --model victim.py:model", [1, 300]),
+    # Five words a text keep 100,000 rows to minutes. The file still holds the whole reviews.
+    "`mihakk attack`, n-grams, `ar-attack1`, 5 words": (
+        f"{ATTACK} 5 --model victim.py:model --recipe ar-attack1",
+        [1_000, 100_000],
+    ),
+    "`textattack augment --recipe ar-spelling`, whole reviews": (
+        f"{AUGMENT} --recipe ar-spelling",
+        [1, 5_000],
+    ),
+}
 # A child starts with its parent's peak memory, so a small process stands in between.
 MEASURED = """
 import resource, subprocess, sys
@@ -25,10 +44,10 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 """
 
 
-def run(*arguments, folder=None):
-    """Processor seconds and peak megabytes of `mihakk ARGUMENTS`."""
-    command = [sys.executable, "-c", MEASURED, sys.executable, "-m", "mihakk", *arguments]
-    seconds, kilobytes = subprocess.check_output(command, cwd=folder).split()
+def run(command, folder):
+    """Processor seconds and peak megabytes."""
+    arguments = [sys.executable, "-c", MEASURED, sys.executable, "-m", *command.split()]
+    seconds, kilobytes = subprocess.check_output(arguments, cwd=folder).split()
     return {"seconds": float(seconds), "megabytes": int(kilobytes) / 1024}
 
 
@@ -39,24 +58,25 @@ def registration_milliseconds():
 
 
 def main():
-    result = {
-        "registration_ms": statistics.median(registration_milliseconds() for _ in range(11)),
-        "help_seconds": statistics.median(run("--help")["seconds"] for _ in range(5)),
-        "rows": {},
-    }
     reviews = list(zip(*load("labr", "train", words=None), strict=True))
+    runs = []
     with tempfile.TemporaryDirectory() as folder:
-        result["demo_seconds"] = run("demo", folder=folder)["seconds"]
         Path(folder, "model.pkl").write_bytes(pickle.dumps(model_of("ngram-labr")))
         source = "import pickle\nmodel = pickle.load(open('model.pkl', 'rb'))"
         Path(folder, "victim.py").write_text(source)
-        for count in (1_000, 100_000):
-            # Numbered, so that no two rows are the same query.
-            rows = [(f"{i} {t}", y) for i, (t, y) in enumerate(islice(cycle(reviews), count))]
-            pd.DataFrame(rows, columns=["text", "label"]).to_csv(f"{folder}/a.csv", index=False)
-            arguments = f"attack {OPTIONS} --data a.csv --out {count}".split()
-            result["rows"][count] = run(*arguments, folder=folder)
-    save_result("arabic_scale", result)
+        for what, (command, sizes) in CASES.items():
+            for rows in sizes:
+                # Numbered, so that no two rows are the same query.
+                data = [
+                    (f"{i} {t}", y) for i, (t, y) in enumerate(islice(cycle(reviews), rows or 0))
+                ]
+                table = pd.DataFrame(data, columns=["text", "label"])
+                table.to_csv(f"{folder}/{rows}.csv", index=False)
+                case = f"case{len(runs)}"
+                filled = command.format(rows=rows, case=case, minilm=model_of("minilm-labr"))
+                runs.append({"what": what, "rows": rows, **run(filled, folder)})
+    registration = statistics.median(registration_milliseconds() for _ in range(11))
+    save_result("arabic_scale", {"registration_ms": registration, "runs": runs})
 
 
 if __name__ == "__main__":

@@ -1,7 +1,13 @@
-"""Fills docs/arabic-benchmarks.md from the result files."""
+"""Fills the Arabic tables and plots in docs/ from the result files."""
+
+import runpy
+import textwrap
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from benchmarks.arabic.victims import SETTINGS
-from benchmarks.common import fill_block, load_result, markdown_table, provenance
+from benchmarks.common import ROOT, fill_block, load_result, markdown_table, provenance
 from mihakk.rates import percent, rate
 
 PAGE = "docs/arabic-benchmarks.md"
@@ -18,6 +24,13 @@ TITLES_ON_100 = {
     "exhaustive spelling": "every spelling slip tried",
     "ar-max": "**`ar-max`**",
     "exhaustive max": "every `ar-max` edit tried",
+}
+CURES = {
+    "source": "The source model",
+    "control": "Control: trained on, without slips",
+    "camel": "camel-tools' normalisation alone",
+    "slips": "Slips alone (`--fold none`)",
+    "hardened": "**`mihakk harden`**",
 }
 
 
@@ -91,17 +104,76 @@ def speed():
 def scale():
     result = load_result("arabic_scale")
     rows = [
-        ["Registration, added to any Python start", f"{result['registration_ms']:.1f} ms", ""],
-        ["`mihakk --help`", f"{result['help_seconds']:.2f} s", ""],
-        ["`mihakk demo`", f"{result['demo_seconds']:.0f} s", ""],
+        ["Registration, added to any Python start", "", f"{result['registration_ms']:.1f} ms", ""]
     ]
-    for count, run in result["rows"].items():
-        what = f"`mihakk attack` on {int(count):,} reviews: n-grams, `ar-attack1`, 5 words each"
-        rows.append([what, f"{run['seconds']:.0f} s", f"{run['megabytes']:.0f} MB"])
-    return f"{markdown_table(['What', 'Time', 'Peak memory'], rows)}\n\n{provenance(result)}"
+    for run in result["runs"]:
+        count = f"{run['rows']:,}" if run["rows"] else ""
+        rows.append([run["what"], count, f"{run['seconds']:.1f} s", f"{run['megabytes']:.0f} MB"])
+    table = markdown_table(["What", "Texts", "Processor time", "Peak memory"], rows)
+    return f"{table}\n\n{provenance(result)}"
+
+
+def strength_plot():
+    figure = Figure(figsize=(11, 3), layout="constrained")
+    panels = figure.subplots(1, len(SETTINGS), sharey=True)
+    for panel, (name, setting) in zip(panels, SETTINGS.items(), strict=True):
+        cases = load_result(f"arabic_strength_{name}")["cases"]
+        for attack, marker in zip(TITLES, "os^D", strict=True):
+            shares = [cases[f"{attack}@{k}"]["flipped"] / setting.texts for k in BUDGETS]
+            panel.plot(BUDGETS, shares, marker=marker, label=attack)
+        panel.set(xticks=BUDGETS, xlabel="edits allowed", ylim=(0, 1))
+        panel.set_title(textwrap.fill(setting.title, 28), fontsize=10)
+        panel.yaxis.set_major_formatter(PercentFormatter(1))
+        panel.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("correct answers flipped")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right", frameon=False)
+    figure.savefig(ROOT / "docs/images/arabic-strength.png", dpi=110)
+
+
+def paper(name):
+    result = load_result(f"arabic_paper_{name}")
+    markdown = runpy.run_path(str(ROOT / "recipes/arabic_auditory.py"))["markdown"]
+    return f"{markdown(result)}\n\n{provenance(result)}"
+
+
+def hardening():
+    result = load_result("arabic_hardening")
+    count, models = result["rows"], result["models"]
+    wrong = {name: set(model["wrong_rows"].split()) for name, model in models.items()}
+    attacks = list(models["source"]["attacks"])
+    rows = []
+    for name, title in CURES.items():
+        gained, lost = len(wrong["source"] - wrong[name]), len(wrong[name] - wrong["source"])
+        change, margin = 100 * (gained - lost) / count, 196 * (gained + lost) ** 0.5 / count
+        rows.append(
+            [
+                title,
+                f"{models[name]['seconds']:.0f} s",
+                f"{1 - len(wrong[name]) / count:.1%}",
+                f"{change:+.1f} ± {margin:.1f}" if name != "source" else "",
+                *(_flips(models[name]["attacks"][attack]) for attack in attacks),
+            ]
+        )
+    header = ["Model", "Time", "Accuracy", "Change, points", *(f"`{name}`" for name in attacks)]
+    ours, every = (
+        models["hardened"]["attacks"][k] for k in ("ar-spelling, same rows", "exhaustive")
+    )
+    return (
+        f"{markdown_table(header, rows)}\n\nOn the hardened model, trying every slip flips "
+        f"{every['count']} of {every['total']} texts, where `ar-spelling` flips {ours['count']}."
+        f"\n\n{provenance(result)}"
+    )
+
+
+def _flips(share):
+    return f"{percent(share)} of {share['total']}"
 
 
 if __name__ == "__main__":
     fill_block(PAGE, "strength", "\n\n".join(map(strength, SETTINGS)))
+    strength_plot()
     fill_block(PAGE, "speed", speed())
     fill_block(PAGE, "scale", scale())
+    for victim in ("minilm", "bert"):
+        fill_block("docs/arabic-paper.md", victim, paper(victim))
+    fill_block("docs/arabic-hardening.md", "hardening", hardening())

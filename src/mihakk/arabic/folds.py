@@ -35,11 +35,11 @@ def _camel_tools_rules() -> list[Rule]:
     return [(f"[{marks}]", ""), *((a, b) for a, b in zip(letters, normal, strict=True) if a != b)]
 
 
-def _ending(letters: str, kept: int) -> str:
-    """A word's last run of `letters`, once `kept` others have followed its article, if any."""
+def _ending(kept: int) -> str:
+    """A word's last run of weak letters, once `kept` others have followed its article, if any."""
     articles = [f"(?<!{_LETTER}){start}ال" for start in ("", "[وبف]")]
     too_soon = [f"(?<!{article}{_LETTER * count})" for count in range(kept) for article in articles]
-    return f"(?<={_LETTER * kept}){''.join(too_soon)}[{letters}]+(?!{_LETTER})"
+    return f"(?<={_LETTER * kept}){''.join(too_soon)}[اهوي]+(?!{_LETTER})"
 
 
 _LIGHT = _camel_tools_rules()
@@ -47,8 +47,8 @@ _LIGHT = _camel_tools_rules()
 # Strongest first.
 FOLDS = {
     "sound": Fold(
-        [*_LIGHT, *_as_first_letter("اءئؤ تسصطث دضذظز كقغج"), ("اا+", "ا"), ("ن(?=ب)", "م")],
-        [(_ending("اهويتن", kept=3), ""), (_ending("اهوي", kept=2), "ه")],
+        [*_LIGHT, *_as_first_letter("اءئؤ تسصطث دضذظز كقغ"), ("اا+", "ا"), ("ن(?=ب)", "م")],
+        [(_ending(kept=3), ""), (_ending(kept=2), "ه")],
     ),
     "light": Fold(_LIGHT, []),
     "none": Fold([], []),

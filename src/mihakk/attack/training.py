@@ -22,7 +22,7 @@ _ACCELERATOR_PART_TOKENS = 8192
 # oneDNN keeps a kernel for every shape that it has seen, which would add up to gigabytes.
 _WIDTH_STEP = 8
 _CHECKPOINT_SECONDS = 120
-_AGREEMENT_WEIGHT = 3.0
+_AGREEMENT_WEIGHT = 2.0
 
 
 @dataclass(frozen=True)
