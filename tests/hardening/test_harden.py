@@ -146,6 +146,7 @@ def test_a_task_that_hangs_on_spelling_gets_no_fold_that_hides_it(tiny_bert):
 def test_only_a_real_loss_of_accuracy_is_a_failure(lost, gained, fails):
     record = {
         "has_labels": True,
+        "fold": "sound",
         "before": {"wrong_rows": range(gained), "recipes": {}},
         "after": {"wrong_rows": range(100, 100 + lost), "accuracy": {"total": 1000}},
     }

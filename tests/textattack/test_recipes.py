@@ -146,3 +146,16 @@ def test_the_stock_train_command_with_our_recipe(tiny_bert, tmp_path, monkeypatc
     log = (tmp_path / "trained" / "attack-train-1.csv").read_text(encoding="utf-8")
     assert log.count('"Successful"') == 50
     assert load_classifier("trained/best_model")[0].num_labels == 2
+
+
+def test_an_attacker_resumes_from_its_checkpoint(tmp_path):
+    data, wrapper = Dataset(list(zip(TEXTS, LABELS, strict=True))), FunctionWrapper(hashed_words)
+    arguments = textattack.AttackArgs(
+        num_examples=12, checkpoint_interval=7, checkpoint_dir=str(tmp_path), silent=True
+    )
+    whole = textattack.Attacker(build("ar-max", wrapper), data, arguments).attack_dataset()
+    (checkpoint,) = map(str, tmp_path.iterdir())
+    resumed = textattack.Attacker.from_checkpoint(build("ar-max", wrapper), data, checkpoint)
+    assert [r.perturbed_text() for r in resumed.attack_dataset()] == [
+        r.perturbed_text() for r in whole
+    ]

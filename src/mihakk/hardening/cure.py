@@ -8,6 +8,7 @@ from random import Random
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from mihakk.arabic.folds import FOLDS
@@ -47,18 +48,15 @@ def apply_fold(
 
     rows = Random(0).sample(range(len(texts)), min(len(texts), _TRIAL_TEXTS))
     trial, truth = [texts[row] for row in rows], [labels[row] for row in rows]
-    guessed = max(Counter(truth).values())
-
-    def lead(reader: Any) -> int:
-        return int((predictions(model, reader, trial) == truth).sum()) - guessed
-
-    unfolded = lead(tokenizer)
-    wanted = unfolded - max((1 - _LEAD_TO_KEEP) * unfolded, 0.01 * len(rows))
+    was_right = predictions(model, tokenizer, trial) == truth
+    lead = max(was_right.sum() - max(Counter(truth).values()), 0)
     for name in ("sound", "light"):
         folded = fold_tokenizer(model, tokenizer, FOLDS[name], texts)
         undo = Folded(tokenizer, folded.rows, model.get_input_embeddings().weight.data[folded.rows])
         folded.fit(model)
-        if lead(folded.tokenizer) >= wanted:
+        is_right = predictions(model, folded.tokenizer, trial) == truth
+        noise = math.sqrt((is_right != was_right).sum())
+        if was_right.sum() - is_right.sum() <= (1 - _LEAD_TO_KEEP) * lead + noise:
             return name, folded.tokenizer
         undo.fit(model)
     return "none", tokenizer
@@ -89,5 +87,6 @@ def train_on_slips(
         return with_slips(text, normalise, rng)
 
     in_use = tokenizer(list(texts[:SAMPLE_TEXTS]), add_special_tokens=False, verbose=False)
-    with learning_embeddings(model, sorted(set().union(*in_use.input_ids))):
+    rows = sorted(set().union(*in_use.input_ids))
+    with torch.random.fork_rng(devices=[]), learning_embeddings(model, rows):
         fine_tune(model, tokenizer, texts, labels, schedule, checkpoint, progress, slip)

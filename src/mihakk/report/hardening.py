@@ -34,7 +34,8 @@ def failures(record: dict[str, Any]) -> list[str]:
     # Without labels the source model is right by definition, so any change would look like a loss.
     has_fallen = record["has_labels"] and loss > _BEARABLE_LOSS
     if has_fallen and binomtest(lost, lost + gained, alternative="greater").pvalue < 0.05:
-        found.append(f"Clean accuracy fell by {100 * loss:.1f} points, more than chance explains.")
+        hint = "a weaker --fold" if record["fold"] != "none" else "a lower --learning-rate"
+        found.append(f"Clean accuracy fell by {100 * loss:.1f} points. Try {hint}.")
     for name, old in before["recipes"].items():
         new = after["recipes"][name]
         if not old["flip_rate"]["total"]:
