@@ -61,6 +61,7 @@ def sum_up(
     judged = [record for record in records if record["judged"]]
     labelled = records[0]["true_label"] is not None
     flagged = np.array([record["flagged"] for record in judged], bool)
+    drift = False
     if detector.rule == "paper":
         alarms = detector.inspect(*honest).flagged if len(honest[0]) else np.zeros(0, bool)
         alarm_rate = float((alarms.sum() + 1) / (len(alarms) + 2))
@@ -68,10 +69,13 @@ def sum_up(
     else:
         alarm_rate = detector.false_alarm_rate
         p_values = np.array([record["p_value"] for record in judged])
-        chance = excess.chance_of_as_many(p_values, detector.calibrate(labelled), alarm_rate)
+        predicted = np.array([record["predicted"] for record in judged], int)
+        scale = detector.calibrate(labelled), alarm_rate
+        chance = excess.chance_of_as_many(p_values, *scale)
+        drift = excess.looks_like_drift(p_values, predicted, *scale, detector.classifier.nb_classes)
     totals = Counter(record["predicted"] for record in judged)
     counts = Counter(record["predicted"] for record in judged if record["flagged"]).most_common()
-    found = bool(chance < excess.SIGNIFICANCE)
+    found = bool(chance < excess.SIGNIFICANCE) and not drift
     summary: Record = {
         "job": "inputs",
         "rule": detector.rule,
@@ -82,7 +86,7 @@ def sum_up(
         "expected_false_alarms": alarm_rate * len(judged),
         "chance": chance,
         "backdoor_found": found,
-        "inconclusive": not found and (chance < excess.DOUBT or not judged),
+        "inconclusive": not found and bool(chance < excess.DOUBT or not judged),
         "target_labels": _targets(judged) if found else [],
         "by_label": [
             {"label": n, "name": scan_wording.named(n, names), "flagged": k, "judged": totals[n]}

@@ -74,7 +74,11 @@ def _labels(context: Any, option: Any, text: str | None) -> list[int] | None:
 )
 @click.option("--ignore-labels", is_flag=True, help="Judge every suspect, whatever its label.")
 @click.option(
-    "--labels", metavar="A,B", callback=_labels, help="Search the model for these targets only."
+    "--labels",
+    metavar="A,B",
+    callback=_labels,
+    help="Search the model for these targets only. Past ten classes, this adds the search for "
+    "backdoors that work on one source class.",
 )
 @click.pass_context
 def scan(context: click.Context, **options: Any) -> int:

@@ -47,8 +47,8 @@ def on_inputs(summary: Record, names: dict[int, str]) -> str:
         return f"Backdoor found, aimed at {_labels(summary['target_labels'], names)}: {count}."
     if summary["inconclusive"]:
         return (
-            f"Inconclusive: {count}. Chance gives as many {summary['chance']:.1%} of the time. "
-            "Look at them, add more suspects, or scan the model without --suspects."
+            f"Inconclusive: {count}. Chance could give that, or inputs unlike the clean images "
+            "(another camera, size or compression). Look at them, and scan without --suspects."
         )
     if summary["rule"] == "paper":
         advice = "The paper's rule often misses triggers; run the default rule too"
