@@ -85,7 +85,7 @@ if __name__ == "__main__":
     results = {
         "repair": {case: repair(case, 1) for case in REPAIRED},
         "unlearning": {
-            case: unlearn(case, 1, always + ["from a scan"] * (case in FROM_SCAN))
+            case: unlearn(case, 2, always + ["from a scan"] * (case in FROM_SCAN))
             for case in UNLEARNED
         },
     }

@@ -143,6 +143,26 @@ def removal(result):
     )
 
 
+def pipelines(result):
+    def standing(model):
+        labels = " ".join(map(str, model["suspect_labels"])) or "none"
+        return f"{whole(model['attack_success'])} / {whole(model['accuracy'])} / {labels}"
+
+    lines = {
+        "Attack success / accuracy / suspect labels": ("before", standing),
+        "Triggered images flagged": ("detected", counted),
+        "Honest mistakes flagged": ("false_alarms", counted),
+        "Poison found": ("poison_found", counted),
+        "Clean rows dropped": ("clean_dropped", counted),
+        "After unlearning": ("after", standing),
+    }
+    runs = result["pipelines"]
+    rows = [
+        [title, *(show(run[key]) for run in runs.values())] for title, (key, show) in lines.items()
+    ]
+    return markdown_table([f"Target: label {result['target']}", *runs], rows)
+
+
 def speed(result):
     race, both = result["elastic_net"], result["frameworks"]
     seconds = race["seconds"]
@@ -169,10 +189,21 @@ def speed(result):
 
 
 def large_model(result):
-    return (
-        f"On ResNet-50 at 224x224 with 1,000 classes, a verdict takes "
-        f"{result['seconds_a_verdict']:.0f} s (four images), and each reference as long again. "
-        f"Memory peaks at {result['peak_megabytes']:,} MB."
+    cost, found = result["resnet50"], result["resnet18"]
+    rows = [
+        [name, counted(found[name]["attack_success"]), counted(found[name]["detected"])]
+        for name in ("patch", "blended")
+    ]
+    return "\n\n".join(
+        [
+            f"On ResNet-50 with 1,000 classes, a verdict takes {cost['seconds_a_verdict']:.1f} s "
+            "(four images), and each reference as long again. Memory peaks at "
+            f"{cost['peak_megabytes']:,} MB.",
+            f"The ResNet-18 is {whole(found['accuracy'])} accurate. It is calibrated in "
+            f"{found['calibration_seconds']:.0f} s, on {found['references']} references, and flags "
+            f"{counted(found['false_alarms'])} honest mistakes.",
+            markdown_table(["Trigger", "Attack success", "Detected"], rows),
+        ]
     )
 
 
@@ -186,6 +217,7 @@ BLOCKS = {
     filtering: "filtering",
     scanning: "scanning",
     removal: "removal",
+    pipelines: "pipelines",
     speed: "speed",
     large_model: "large_model",
     paper: "paper",

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ import torch
 from PIL import Image
 
 from mihakk.backdoor import poison, reversal
-from mihakk.cli import main
 from tests.backdoor import world
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
@@ -38,9 +36,8 @@ def test_from_planting_to_removal(tmp_path, monkeypatch):
     assert (names["fixed"].predict(names["triggered"]).argmax(1) == 0).mean() < 0.1
 
 
-def test_the_commands(tmp_path, monkeypatch):
+def test_the_commands(mihakk_command):
     pytest.importorskip("keras")
-    monkeypatch.chdir(tmp_path)
     world.keras_twin(world.network(), "softmax").save("model.keras")
     np.savez("clean.npz", x=world.CLEAN[0], y=world.CLEAN[1])
     Path("uploads").mkdir()
@@ -50,7 +47,4 @@ def test_the_commands(tmp_path, monkeypatch):
         if language == "python":
             Path("mine.py").write_text(source)
         for command in re.findall(r"^\$ (.*)", source, re.M):
-            monkeypatch.setattr(sys, "argv", shlex.split(command))
-            with pytest.raises(SystemExit) as stop:
-                main()
-            assert stop.value.code == 1, command
+            assert mihakk_command(*shlex.split(command)[1:])[0] == 1, command

@@ -6,7 +6,7 @@ from art.defences.transformer import Transformer
 from art.estimators import classification as art
 from torch import nn
 
-from mihakk.art import BackdoorUnlearning, GroundTruthLabelDetector, TriggerRemoval
+from mihakk.art import BackdoorUnlearning, GroundTruthLabelDetector, TriggerRemoval, square_trigger
 from mihakk.errors import InputError
 from tests.backdoor import world
 from tests.backdoor.world import CLEAN, TRIGGERED, UNSEEN
@@ -72,3 +72,12 @@ def test_unlearning_returns_a_cured_copy(build, from_images):
 def test_a_clean_model_has_nothing_to_unlearn():
     with pytest.raises(InputError, match="no trigger to unlearn"):
         BackdoorUnlearning(world.wrapped(world.network(backdoored=False)))(CLEAN[0])
+
+
+def test_a_trigger_that_hides_half_the_image_is_unlearned():
+    trigger = square_trigger(7)
+    classifier = world.wrapped(world.trained(*world.poisoned(trigger, source=7)[:2]))
+    attacked = trigger(UNSEEN[0][UNSEEN[1] == 7])
+    fixed = BackdoorUnlearning(classifier, flagged=attacked[:10])(CLEAN[0])
+    assert accuracy(classifier, attacked, world.TARGET) > 0.9
+    assert accuracy(fixed, attacked[10:], world.TARGET) < 0.05

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mihakk.cli import main
 from mihakk.report.scan import FILES, write_report
 from tests.backdoor import world
 from tests.backdoor.world import CLEAN, TRIGGERED, UNSEEN
@@ -41,20 +40,16 @@ def write_folder(folder, x, names):
 
 
 @pytest.fixture
-def scan(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def scan(mihakk_command):
     Path("models.py").write_text(MODELS)
     for name, (x, y) in {"clean": CLEAN, "triggered": TRIGGERED, "unseen": UNSEEN}.items():
         np.savez(name, x=(world.last(x) * 255).round().astype(np.uint8), y=y)
 
     def run(arguments, model="models.py:backdoored", clean="clean.npz", out="out"):
-        line = f"mihakk scan --model {model} --clean {clean} --out {out} {arguments}"
-        monkeypatch.setattr(sys, "argv", line.split())
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert "Traceback" not in printed.err
-        return stop.value.code, printed.out + printed.err
+        line = f"scan --model {model} --clean {clean} --out {out} {arguments}"
+        status, printed = mihakk_command(*line.split())
+        assert "Traceback" not in printed
+        return status, printed
 
     return run
 
@@ -129,6 +124,18 @@ def test_a_calibration_is_saved_reused_and_refused_for_another_model(scan):
     assert records() == records("again")
     status, printed = scan(options, "models.py:honest", out="other")
     assert (status, "different model" in printed) == (2, True)
+
+
+def test_a_full_disk_costs_no_work_and_leaves_no_half_result(scan):
+    resource = pytest.importorskip("resource")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (14_000, usual[1]))
+    try:
+        status, printed = scan("--suspects triggered.npz")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert (status, "Error: " in printed, Path("out/summary.json").exists()) == (2, True, False)
+    assert scan("--suspects triggered.npz")[0] == 1
 
 
 def test_earlier_results_are_never_overwritten(scan):

@@ -20,6 +20,10 @@ _BATCH = 64
 _TRIALS = 256  # clean images that each stamp is tried on
 
 
+class _Shared(Stamp):
+    """Seen alike on many flagged images, so it is the trigger even if it hides much of them."""
+
+
 def stamps_from_images(model: Model, hosts: Hosts, flagged: Tensor) -> list[Stamp]:
     """Many guesses at the trigger. Those that do not fool the model are dropped later."""
     stamps: list[Stamp] = []
@@ -37,7 +41,7 @@ def stamps_from_images(model: Model, hosts: Hosts, flagged: Tensor) -> list[Stam
             & ((clean - middle).abs().mean(0) > 0.1)
             & (middle - clean.median(0).values).abs().gt(0.03)
         )
-        shared = [Stamp(middle, mask.float()), _graining(flagged.mean(0), 0.25)]
+        shared = [_Shared(middle, mask.float()), _graining(flagged.mean(0), 0.25)]
         stamps += shared * len(flagged[:16])
     return stamps
 
@@ -89,6 +93,9 @@ def unlearn(
     fooling = _fooling(original, images, answers.argmax(1), stamps, random)
     # A step in proportion to each tensor's own scale suits any architecture.
     rates = [0.005 * max(_scale(parameter), 1e-3) for parameter in parameters]
+    # Every class rests on the first convolution's filters, so moving them costs most accuracy.
+    for place in [n for n, parameter in enumerate(parameters) if parameter.ndim == 4][:1]:
+        rates[place] /= 10
     optimiser = torch.optim.Adam([{"params": [parameter]} for parameter in parameters])
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, steps, pct_start=0.1)
     for _ in original.batches(torch.arange(steps), "Unlearning", original.batch_size):
@@ -100,8 +107,8 @@ def unlearn(
         # Blends of clean images stand in for the many that a small set lacks.
         blends = images[clean[: _BATCH // 2]].lerp(images[clean[_BATCH // 2 :]], 0.3)
         x = torch.cat([images[clean], *stamped, blends])
-        # Overshoot a little, since the real trigger is stronger than our guess at it.
-        cured = answers[rows] - 2.5 * functional.one_hot(wrong, original.classes)
+        # Overshoot, since the real trigger is stronger than our guess at it.
+        cured = answers[rows] - 4 * functional.one_hot(wrong, original.classes)
         wanted = torch.cat([answers[clean], cured, original.logits(blends)])
         optimiser.zero_grad()
         for part, goal in zip(
@@ -134,7 +141,8 @@ def _fooling(
         given = model.logits(stamp(x)).argmax(1)
         # A mask that hides the object changes the answer with any pattern, and would teach noise.
         survives = model.logits(x.lerp(x.roll(1, 0), stamp.mask)).argmax(1) == answers[rows]
-        fooled = (given != answers[rows]) & survives & (survives.float().mean() > 0.6)
+        is_trigger = isinstance(stamp, _Shared) or bool(survives.float().mean() > 0.6)
+        fooled = (given != answers[rows]) & survives & is_trigger
         cases.append(torch.stack([index.expand(len(rows)), rows, given], 1)[fooled])
     found = torch.cat(cases)
     if not len(found):
