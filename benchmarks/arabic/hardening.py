@@ -17,7 +17,6 @@ from mihakk.attack.greedy import GreedySearch
 from mihakk.attack.huggingface import load_classifier
 from mihakk.attack.recipes import Recipe
 from mihakk.attack.training import Schedule, fine_tune
-from mihakk.hardening import cure
 from mihakk.hardening.vocabulary import fold_tokenizer
 
 SOURCE = "minilm-labr"
@@ -39,11 +38,6 @@ def camel_tools(model, tokenizer, texts, labels):
     light = fold_tokenizer(model, tokenizer, FOLDS["light"], texts[:1]).tokenizer
     tokenizer.backend_tokenizer.normalizer = light.backend_tokenizer.normalizer
     return control(model, tokenizer, texts, labels)
-
-
-def slips(model, tokenizer, texts, labels):
-    cure.train_on_slips(model, tokenizer, texts, labels, SCHEDULE)
-    return tokenizer
 
 
 def trained(name, treatment):
@@ -91,7 +85,7 @@ def measure(folder, with_exhaustive):
 if __name__ == "__main__":
     model_of(SOURCE)
     models = {"source": measure(CACHE / SOURCE, False)}
-    treatments = {"hardened": None, "control": control, "camel": camel_tools, "slips": slips}
+    treatments = {"hardened": None, "control": control, "camel": camel_tools}
     for name, treatment in treatments.items():
         models[name] = measure(trained(f"{SOURCE}-{name}", treatment), name == "hardened")
     save_result("arabic_hardening", {"rows": ACCURACY_ROWS, "models": models})

@@ -27,9 +27,8 @@ TITLES_ON_100 = {
 }
 CURES = {
     "source": "The source model",
-    "control": "Control: trained on, without slips",
+    "control": "Control: trained as long, without slips",
     "camel": "camel-tools' normalisation alone",
-    "slips": "Slips alone (`--fold none`)",
     "hardened": "**`mihakk harden`**",
 }
 
