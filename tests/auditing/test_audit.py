@@ -137,7 +137,7 @@ def test_a_stored_folder_of_format_1_opens_whole(tmp_path):
         ({"texts": ["سهل", float("nan")]}, "Text 1"),
         ({"labels": [1, 0]}, "1 texts but 2 labels"),
         ({"max_edits": 0}, "max_edits"),
-        ({"model": 3}, "Cannot use a int"),
+        ({"model": 3}, "Cannot use 3 as a model"),
         ({"model": lambda texts: 1 / 0}, "ZeroDivisionError"),
         ({"transfer_to": lambda texts: [[1.0, 2, 3]] * len(texts)}, "must be the same"),
     ],
