@@ -1,3 +1,4 @@
+import random
 from collections import OrderedDict
 
 import numpy as np
@@ -147,7 +148,9 @@ def test_words_perturbed_counts_whole_words():
 
 
 @pytest.mark.parametrize("edits", ["auditory", "spelling", "visual"])
-def test_the_augmenter_changes_its_share_of_the_words(edits):
+@given(st.integers())
+def test_the_augmenter_changes_its_share_of_the_words(edits, seed):
+    random.seed(seed)
     text = "قرأت درسًا طويلا شرحه"
     augmenter = ArabicAugmenter(edits, pct_words_to_swap=0.5, transformations_per_example=3)
     copies = augmenter.augment(text)

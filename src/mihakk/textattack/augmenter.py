@@ -4,6 +4,7 @@ import copy
 import random
 from collections.abc import Callable
 from functools import partial
+from itertools import chain, islice
 from typing import Any, Self
 
 from textattack.augmentation import Augmenter
@@ -15,6 +16,8 @@ from mihakk.arabic.slips import check_slip_set
 from mihakk.arabic.words import word_spans
 from mihakk.textattack.edited_text import EditedText
 from mihakk.textattack.swaps import SWAP_OF, ArabicSwap
+
+_LAST_STEP_WORDS = 8
 
 
 class ArabicAugmenter(Augmenter):
@@ -44,7 +47,7 @@ class ArabicAugmenter(Augmenter):
 
 
 def _next_step(swap: ArabicSwap, wanted: int, current: Any, constraints: list[Any]) -> list[Any]:
-    """All slips but the last at once, and then one word's: a step a word would be quadratic."""
+    """All slips but the last at once, and then a few words': a step a word would be quadratic."""
     text = current if isinstance(current, EditedText) else EditedText.with_whole_words(current)
     open_words = sorted(swap(text, constraints, return_indices=True))
     random.shuffle(open_words)
@@ -52,7 +55,8 @@ def _next_step(swap: ArabicSwap, wanted: int, current: Any, constraints: list[An
         edits = _one_edit_a_word(swap, text, open_words, wanted - 1)
         return [text.edited(edits)] if edits else []
     offers = (swap(text, constraints, indices_to_modify=[index]) for index in open_words)
-    return next(filter(None, offers), [])
+    # `Augmenter` drops variants that it already has, and stops a slip short if none is left.
+    return list(chain.from_iterable(islice(filter(None, offers), _LAST_STEP_WORDS)))
 
 
 def _one_edit_a_word(swap: ArabicSwap, text: EditedText, order: list[int], most: int) -> list[Edit]:
