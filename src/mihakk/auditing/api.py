@@ -101,7 +101,7 @@ def _summary(run: Run, results: Iterable[Result], about: dict[str, Any]) -> dict
         **about,
         "classes": run.model.class_names,
         "rows": run.rows,
-        "has_labels": next(iter(run.examples.rows))[1] is not None,
+        "has_labels": run.examples.has_labels,
         "seed": run.settings.seed,
         "precision": _precision(run),
         "recipes": summarise(results, run.recipes, len(run.model.class_names)),

@@ -44,14 +44,9 @@ class Examples:
             raise InputError("There is a label map, but no labels. Name a --label-column.")
         self._class_of = match_labels(found - {""}, class_names, self.label_map, self.label_kind)
 
-    def count_and_digest(self) -> tuple[int, str]:
-        count, digest = 0, sha256()
-        for example in self:
-            count += 1
-            digest.update(json.dumps(example).encode())
-        if not count:
-            raise InputError("No rows are left to use.")
-        return count, digest.hexdigest()
+    @property
+    def has_labels(self) -> bool:
+        return next(iter(self.rows))[1] is not None
 
     def __iter__(self) -> Iterator[Example]:
         return islice(self._all(), self.limit)
@@ -67,6 +62,16 @@ class Examples:
 
     def _cut(self, text: str) -> str:
         return first_words(text, self.truncate_words) if self.truncate_words else text
+
+
+def count_and_digest(examples: Iterable[Example]) -> tuple[int, str]:
+    count, digest = 0, sha256()
+    for example in examples:
+        count += 1
+        digest.update(json.dumps(example).encode())
+    if not count:
+        raise InputError("No rows are left to use.")
+    return count, digest.hexdigest()
 
 
 def check_counts(**counts: int | None) -> None:

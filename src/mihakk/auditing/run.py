@@ -11,7 +11,7 @@ from mihakk.attack.results import Result
 from mihakk.attack.search import QueryFailed
 from mihakk.attack.tasks import MAX_TEXT_CHARACTERS, Attacker, RecipeAttacker, attack_example
 from mihakk.attack.victims import Victim
-from mihakk.auditing.examples import Examples
+from mihakk.auditing.examples import Examples, count_and_digest
 from mihakk.data.labels import real_names
 from mihakk.errors import InputError
 
@@ -51,7 +51,7 @@ class Run:
         self.model = Model(victim, first_texts)
         examples.match_to(self.model.class_names)
         self.examples = examples
-        self.rows, self.digest = examples.count_and_digest()
+        self.rows, self.digest = count_and_digest(examples)
         self.settings = settings
         self.second = Model(second, first_texts) if second else None
         self._class_of_second = _align(self.second, self.model) if self.second else []

@@ -1,10 +1,8 @@
 """`mihakk.harden`, and what `mihakk harden` shares with it."""
 
-import json
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
-from hashlib import sha256
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ from mihakk.attack.huggingface import TransformerVictim, load_classifier
 from mihakk.attack.results import STATUSES, Example
 from mihakk.attack.training import Schedule, has_bf16
 from mihakk.auditing.api import audit
-from mihakk.auditing.examples import Examples, check_counts, examples_of
+from mihakk.auditing.examples import Examples, check_counts, count_and_digest, examples_of
 from mihakk.auditing.run import Model
 from mihakk.errors import InputError
 from mihakk.hardening import cure
@@ -74,7 +72,7 @@ def harden_into(
     )
     run = {
         "options": {**asdict(options), "recipes": list(options.recipes)},
-        "texts_and_labels": _digest(split),
+        "texts_and_labels": count_and_digest(split.train + split.held_out)[1],
         "source_model_answers": asked.first_answers,
     }
     folder = ModelFolder(out)
@@ -82,7 +80,7 @@ def harden_into(
         if "before" not in folder.record:
             folder.note(
                 source=str(source),
-                has_labels=next(iter(examples.rows))[1] is not None,
+                has_labels=examples.has_labels,
                 training_rows=len(texts),
                 rows_left_out=split.left_out,
                 held_out_from="training data" if test is None else "test data",
@@ -139,13 +137,6 @@ def _labelled(split: Split, model: Any, tokenizer: Any) -> Split:
 
 def _columns(examples: Sequence[Example]) -> tuple[list[str], list[Any]]:
     return [example.text for example in examples], [example.label for example in examples]
-
-
-def _digest(split: Split) -> str:
-    digest = sha256()
-    for example in (*split.train, *split.held_out):
-        digest.update(json.dumps(example).encode())
-    return digest.hexdigest()
 
 
 def _measure(
