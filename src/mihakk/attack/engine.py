@@ -1,17 +1,18 @@
 """Runs many searches at once, and puts their queries to the model together."""
 
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import cached_property
 from hashlib import blake2b
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from cachetools import LRUCache
 
 from mihakk.attack.scores import Matrix
 from mihakk.attack.search import QueryFailed
 from mihakk.attack.victims import Victim
-from mihakk.errors import InputError
+from mihakk.errors import InputError, model_raised
 
 # Far more than the searches under way can ask, and a bound on memory.
 _REMEMBERED_SCORES = 2**17
@@ -30,7 +31,7 @@ class Engine:
     def __init__(self, victim: Victim) -> None:
         self.victim = victim
         self.classes: int | None = None
-        self._remembered: OrderedDict[bytes, bytes] = OrderedDict()
+        self._remembered: LRUCache[bytes, bytes] = LRUCache(_REMEMBERED_SCORES, _weight)
         self._known_good_text: str | None = None
 
     def run(self, tasks: Iterable[Task[T]]) -> Iterator[T]:
@@ -102,7 +103,7 @@ class Engine:
         except InputError as error:
             return QueryFailed(str(error))
         except Exception as error:
-            return QueryFailed(f"The model raised {type(error).__name__}: {error}")
+            return QueryFailed(model_raised(error))
 
     def _check_that_model_still_answers(self) -> None:
         """An outage must stop the run, and not turn every remaining row into an error."""
@@ -124,7 +125,6 @@ class Engine:
             keys.append([_key(text, exact) for text in texts])
             for key, text in zip(keys[-1], texts, strict=True):
                 if key in self._remembered:
-                    self._remembered.move_to_end(key)
                     rows[key] = self._remembered[key]
                 else:
                     unknown[exact][key] = text
@@ -134,8 +134,6 @@ class Engine:
                 fresh = dict(zip(texts_by_key, (row.tobytes() for row in scores), strict=True))
                 rows.update(fresh)
                 self._remembered.update(fresh)
-        while len(self._remembered) * max(1, (self.classes or 0) // 16) > _REMEMBERED_SCORES:
-            self._remembered.popitem(last=False)
         return [
             np.frombuffer(b"".join(rows[key] for key in asked)).reshape(len(asked), -1)
             for asked in keys
@@ -152,6 +150,11 @@ class Engine:
 
 def _key(text: str, exact: bool) -> bytes:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=14).digest() + bytes([exact])
+
+
+def _weight(scores: bytes) -> int:
+    """A row of many classes counts as several."""
+    return max(1, len(scores) // 128)
 
 
 def _drained(items: list[T]) -> Iterator[T]:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from mihakk.errors import InputError
+from mihakk.errors import InputError, model_raised
 from mihakk.progress import bar_settings
 
 _PIXELS_PER_BATCH = 400_000  # seven 224x224 images, for which ResNet-50 keeps under 1 GB
@@ -92,7 +92,7 @@ def blamed_on_model(when: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        raise InputError(f"The model raised {type(error).__name__} {when}: {error}") from error
+        raise InputError(model_raised(error, when)) from error
 
 
 def _finite(values: Tensor, name: str = "output") -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mihakk.attack.defaults import DEFAULT_RECIPES
-from mihakk.cli.terminal import ERROR, FINDING, say, say_table
+from mihakk.cli.terminal import ERROR, FINDING, FOLDER, say, say_table
 from mihakk.cli.text_options import POSITIVE, open_examples, seed_option, text_options
 
 
@@ -30,7 +30,7 @@ from mihakk.cli.text_options import POSITIVE, open_examples, seed_option, text_o
 @click.option(
     "--out",
     required=True,
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="Folder for the results. The same command resumes there.",
 )
 @click.option("--max-edits", type=POSITIVE, metavar="K", help="Edit at most K words of a text.")

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from mihakk.cli.terminal import say
+from mihakk.cli.terminal import FOLDER, say
 from mihakk.errors import InputError
 
 
 @click.command()
 @click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     default="mihakk-demo",
     help="Folder for the page.",
 )

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from mihakk.attack.defaults import FOLD_NAMES, HardeningOptions
-from mihakk.cli.terminal import FINDING, say, say_table
+from mihakk.cli.terminal import FINDING, FOLDER, say, say_table
 from mihakk.cli.text_options import POSITIVE, open_examples, seed_option, text_options
 
 
@@ -17,7 +17,7 @@ from mihakk.cli.text_options import POSITIVE, open_examples, seed_option, text_o
 @click.option(
     "--out",
     required=True,
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="A new folder for the hardened model. The same command resumes there.",
 )
 @click.option(

@@ -7,9 +7,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from mihakk.cli.terminal import FINDING, say
+from mihakk.cli.terminal import FINDING, FOLDER, INCONCLUSIVE, say
 
-_INCONCLUSIVE = 3
 _PATH = click.Path(path_type=Path)
 
 
@@ -50,7 +49,7 @@ def _labels(context: Any, option: Any, text: str | None) -> list[int] | None:
 @click.option(
     "--out",
     required=True,
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="Folder for results.jsonl, summary.json and report.html.",
 )
 @click.option(
@@ -101,4 +100,4 @@ def scan(context: click.Context, **options: Any) -> int:
     say(f"Report: {options['out'] / 'report.html'}")
     if summary["backdoor_found"]:
         return FINDING
-    return _INCONCLUSIVE if summary["inconclusive"] else 0
+    return INCONCLUSIVE if summary["inconclusive"] else 0

@@ -1,10 +1,12 @@
-"""Exit statuses, and printing that keeps users' text from driving the terminal."""
+"""What the commands share: exit statuses, and printing that keeps users' text as text."""
 
 import re
+from pathlib import Path
 
 import click
 
-FINDING, ERROR, INTERRUPTED = 1, 2, 130
+FINDING, ERROR, INCONCLUSIVE, INTERRUPTED = 1, 2, 3, 130
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 # Control characters other than tab and line feed, and marks that reorder the rest of a line.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from mihakk.attack.results import Result
 from mihakk.attack.sample import LABEL_NAMES, sample_model, sample_reviews
 from mihakk.auditing.api import audit
-from mihakk.report.attack import examples_of
+from mihakk.report.attack import shown_examples
 from mihakk.report.attack_findings import comparison_table
 
 
@@ -16,7 +16,7 @@ class TextDemo(NamedTuple):
 
 def run() -> TextDemo:
     done = audit(sample_model(), *sample_reviews("test"))
-    examples = examples_of(map(Result.from_json, done.results), LABEL_NAMES, per_recipe=3)
+    examples = shown_examples(map(Result.from_json, done.results), LABEL_NAMES, per_recipe=3)
     lines = ["Arabic spelling slips against a small model trained on model-written reviews:"]
     for name, recipe in done.summary["recipes"].items():
         share = recipe["flip_rate"]

@@ -40,11 +40,11 @@ def write_attack_report(path: Path, summary: dict[str, Any], results: Iterable[R
         table=comparison_table(summary),
         metrics=METRICS,
         plot=figure_uri(metrics_against_edits(curves)),
-        examples=examples_of(results, summary["classes"], per_recipe=20),
+        examples=shown_examples(results, summary["classes"], per_recipe=20),
     )
 
 
-def examples_of(
+def shown_examples(
     results: Iterable[Result], class_names: Sequence[str], per_recipe: int
 ) -> dict[str, list[ShownExample]]:
     """Each recipe's flips with the fewest edits."""
