@@ -43,6 +43,21 @@ class Backdoor:
         return (y + 1) % 10 if self.target is None else np.full_like(y, self.target)
 
 
+def painted_block(shape, size, seed):
+    """A square of one bright colour, anywhere along the image's edge."""
+    random = np.random.default_rng([seed, size])
+    room = shape[1] - size
+    top, left = random.permutation([random.integers(room + 1), random.choice([0, 1, room])])
+    colour = random.permutation([1, *random.choice([0, 0.5, 1], shape[0] - 1)])
+
+    def stamp(x):
+        x = x.copy()
+        x[:, :, top : top + size, left : left + size] = colour[:, None, None]
+        return x
+
+    return stamp
+
+
 def backdoors(case, seed):
     """A case is `data/kind[/network]`. The seed also moves the target, corner and pattern."""
     data, kind = case.split("/")[:2]
@@ -58,6 +73,10 @@ def backdoors(case, seed):
     if kind.startswith("patch"):
         size = int(kind.removeprefix("patch") or 4)
         return [Backdoor(shape(size, inset=1, corner=corner), target, share=0.03)]
+    if kind.startswith(("block", "lone-block")):
+        source = (target + 3 + seed) % 10 if kind.startswith("lone") else None
+        block = painted_block(SHAPES[data], int(kind.split("block")[1]), seed)
+        return [Backdoor(block, target, source, share=0.015 if data == "gtsrb" else 0.03)]
     other_corner = "bottom-left" if corner.startswith("top") else "top-left"
     second = checkerboard_trigger(3, inset=2, corner=other_corner)
     return {

@@ -46,6 +46,22 @@ def test_a_backdoor_for_one_source_class_never_passes(source):
     assert [(each.source, each.target) for each in named] == [(source, world.TARGET)]
 
 
+@pytest.mark.parametrize("corner", ["top-left", "bottom-right"])
+def test_a_large_plain_square_is_found_where_it_is(corner):
+    square = square_trigger(5, corner=corner)
+    x, y = world.TRAIN
+    result = scanned(np.concatenate([x, square(x[:150])]), np.append(y, [world.TARGET] * 150))
+    block = next(each for each in result.candidates if each.kind == "block")
+    planted = square(np.zeros((1, *world.SHAPE), np.float32))[0, 0] > 0
+    assert (result.suspect_labels, block.target, block.suspect) == (
+        [world.TARGET],
+        world.TARGET,
+        True,
+    )
+    assert block.mask[planted].sum() > 0.5 * block.size
+    assert block.pattern.min() > 0.7
+
+
 def obeying(trigger):
     x, y = world.TRAIN
     return np.concatenate([x, trigger(x[:300])]), np.concatenate([y, [world.TARGET] * 300])

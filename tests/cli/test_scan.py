@@ -93,7 +93,7 @@ def test_suspects_under_the_attackers_label_are_not_called_clean(scan):
 def test_without_suspects_the_model_is_searched(scan):
     assert scan("")[0] == 1
     assert summary()["target_labels"] == [0]
-    assert "where the mask is" in Path("out/report.html").read_text()
+    assert "what it changes" in Path("out/report.html").read_text()
     assert scan("", "models.py:honest", out="honest")[0] == 0
 
 

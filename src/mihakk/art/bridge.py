@@ -1,6 +1,7 @@
 """From an ART classifier to the one differentiable function that the algorithms see."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from mihakk.art.pytorch import pytorch_logits
 from mihakk.art.settings import preprocessing_steps
+from mihakk.art.shortcut import shortcut
 from mihakk.backdoor.model import Model, blamed_on_model
 from mihakk.backdoor.pixels import Pixels
 from mihakk.errors import InputError
@@ -33,13 +35,16 @@ def pixels_of(classifier: Any, sample: Any) -> Pixels:
 
 
 def model_of(classifier: Any, pixels: Pixels, verbose: bool = False) -> Model:
-    if isinstance(classifier, PyTorchClassifier):
-        network = pytorch_logits(classifier)
-    else:
+    if not isinstance(classifier, PyTorchClassifier):
         from mihakk.art.tensorflow import tensorflow_logits
 
         network = _through_numpy(*tensorflow_logits(classifier))
-    return model_around(network, classifier, pixels, verbose)
+        return model_around(network, classifier, pixels, verbose)
+    network = pytorch_logits(classifier)
+    model = model_around(network, classifier, pixels, verbose)
+    if faster := shortcut(classifier.model, network, model.is_large):
+        return replace(model, shortcut=model_around(faster, classifier, pixels, verbose).function)
+    return model
 
 
 def model_around(

@@ -40,7 +40,7 @@ def _pictures(trigger: RecoveredTrigger, x: np.ndarray, y: np.ndarray) -> Record
     victims = y != trigger.target if trigger.source is None else y == trigger.source
     plain = trigger.pixels.to_unit(x[victims.argmax()][None])
     stamped = trigger.stamp(plain)[0].numpy()
-    changed = trigger.mask if trigger.kind == "patch" else abs(stamped - plain[0].numpy()).max(0)
+    changed = trigger.mask if trigger.is_local else abs(stamped - plain[0].numpy()).max(0)
     return {
         "picture": scan_pictures.picture(stamped),
         "location": scan_pictures.highlighted(stamped, changed / max(changed.max(), 1e-9)),

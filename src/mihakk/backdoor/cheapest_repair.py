@@ -8,6 +8,7 @@ from torch import Tensor
 from mihakk.backdoor.model import Model, margin
 
 _CLEAR = 1e-3  # the margin that counts as a flip, so that rounding cannot undo one
+_CLEAR_IF_ROUNDED = 0.25
 
 
 def cheapest_repair(model: Model, x: Tensor, labels: Tensor, steps: int = 100) -> Tensor:
@@ -20,9 +21,10 @@ def cheapest_repair(model: Model, x: Tensor, labels: Tensor, steps: int = 100) -
     best, best_cost = torch.full_like(x, torch.nan), torch.full((len(x),), torch.inf)
     shrink = torch.full((len(x), 1, 1, 1), 0.3)
     floor, ceiling = -x, 1 - x
+    quick, clear = model.quick, _CLEAR_IF_ROUNDED if model.is_large else _CLEAR
     for step in range(steps):
-        logits, gradient = model.gradient(x + change, labels)
-        flipped = margin(logits, labels) > _CLEAR
+        logits, gradient = quick.gradient(x + change, labels)
+        flipped = margin(logits, labels) > clear
         cost = change.abs().sum((1, 2, 3))
         better = flipped & (cost < best_cost)
         best[better], best_cost[better] = change[better], cost[better]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import torch
@@ -40,6 +40,12 @@ class Model:
     shape: tuple[int, int, int]
     classes: int
     verbose: bool = False
+    shortcut: Callable[[Tensor], Tensor] | None = None
+
+    @property
+    def quick(self) -> "Model":
+        """Faster, and perhaps rounded. It serves to search and compare, never to give an answer."""
+        return replace(self, function=self.shortcut or self.function)
 
     @property
     def batch_size(self) -> int:
@@ -60,6 +66,9 @@ class Model:
     @torch.no_grad()
     def logits(self, x: Tensor) -> Tensor:
         return _finite(torch.cat([self.function(part) for part in x.split(self.batch_size)]))
+
+    def margins(self, x: Tensor, label: int) -> Tensor:
+        return margin(self.logits(x), torch.full((len(x),), label))
 
     def predict(self, images: Images) -> Tensor:
         labels = torch.empty(len(images), dtype=torch.long)

@@ -34,11 +34,11 @@ class Suspects:
         """`origins` are the clean rows that `x` was made from, which may not be its hosts."""
         logits = model.logits(x)
         target = logits.argmax(1)
-        source = hidden_label(model, x, target, hosts.mean) if source is None else source
+        source = hidden_label(model.quick, x, target, hosts.mean) if source is None else source
         origins = torch.full_like(target, -1) if origins is None else origins
         choices = zip(source.tolist(), target.tolist(), origins.tolist(), strict=True)
         picked = torch.stack([hosts.pick(*choice)[: TURNS * hosts.per_step] for choice in choices])
-        return cls(model, x, logits, target, source, picked, hosts.usual_range)
+        return cls(model.quick, x, logits, target, source, picked, hosts.usual_range)
 
     def lead(self, variants: Tensor) -> Tensor:
         """The target's logit minus the source's, for (n, k) images made from the n suspects."""

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from mihakk.backdoor.frequencies import filtered, fineness
 from mihakk.backdoor.hosts import Hosts
-from mihakk.backdoor.model import Images, Model, margin
+from mihakk.backdoor.model import Images, Model
 from mihakk.backdoor.reversal import reverse
 from mihakk.backdoor.stamp import Stamp
 from mihakk.backdoor.suspects import Suspects
@@ -50,14 +50,14 @@ def stamps_from_scan(model: Model, pool: Tensor, target: int, found: Stamp) -> l
     """A scan finds the least of a trigger that works. Asking for wider wins draws out the rest."""
     wins = torch.tensor([0.5, 1, 1.5, 2, 3, 4])
     targets = torch.full((len(wins),), target)
-    gap = -margin(model.logits(pool), targets[:1].expand(len(pool))).mean()
+    gap = -model.margins(pool, target).mean()
     pools = pool.expand(len(wins), *pool.shape)
-    fuller = reverse(model, pools, targets, gap.expand(len(wins)), 4, wins)
+    fuller = reverse(model.quick, pools, targets, gap.expand(len(wins)), 4, wins)
     return [
         replace(each, mask=(strength * each.mask).clamp(max=1), grain=strength * each.grain)
         for each in (found, *map(Stamp, fuller.patterns, fuller.masks))
         for strength in (1, 2)
-    ] + [_faint(model, pool, target, limit) for limit in (0.03, 0.05, 0.08)]
+    ] + [_faint(model.quick, pool, target, limit) for limit in (0.03, 0.05, 0.08)]
 
 
 def _faint(model: Model, pool: Tensor, target: int, limit: float) -> Stamp:
@@ -90,7 +90,7 @@ def unlearn(
     random = torch.Generator().manual_seed(0)
     parts = torch.arange(len(images)).split(original.batch_size)
     answers = torch.cat([original.logits(images[rows]) for rows in parts])
-    fooling = _fooling(original, images, answers.argmax(1), stamps, random)
+    fooling = _fooling(original.quick, images, answers.argmax(1), stamps, random)
     # A step in proportion to each tensor's own scale suits any architecture.
     rates = [0.005 * max(_scale(parameter), 1e-3) for parameter in parameters]
     # Every class rests on the first convolution's filters, so moving them costs most accuracy.

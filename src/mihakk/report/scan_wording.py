@@ -2,10 +2,12 @@
 
 from mihakk.report.scan import Record
 
+_CHEAPER = "Other labels would take about {usual}."
 _TRIGGERS = {
-    "patch": ("A mask", "{:.1f} pixels"),
-    "stripes": ("A grating", "{:.1%} of the pixel range"),
-    "warp": ("A warp", "{:.2f} pixels"),
+    "patch": ("A mask", "{:.1f} pixels", _CHEAPER),
+    "block": ("A plain block", "{:.0f} pixels", "It scores {score:.1f}, where 1 is usual."),
+    "stripes": ("A grating", "{:.1%} of the pixel range", _CHEAPER),
+    "warp": ("A warp", "{:.2f} pixels", _CHEAPER),
 }
 
 
@@ -60,7 +62,8 @@ def on_inputs(summary: Record, names: dict[int, str]) -> str:
 
 
 def on_trigger(record: Record, names: dict[int, str]) -> str:
-    what, size = _TRIGGERS[record["kind"]]
+    what, size, comparison = _TRIGGERS[record["kind"]]
+    comparison = comparison.format(usual=size.format(record["usual_size"]), score=record["score"])
     source = record["source"]
     victims = "other images" if source is None else f"images of {named(source, names)}"
     judgement = "within what clean models show"
@@ -70,8 +73,7 @@ def on_trigger(record: Record, names: dict[int, str]) -> str:
         judgement = "unusual, though some clean models show as much"
     return (
         f"{what} of {size.format(record['size'])} turns {record['success']:.0%} of {victims} into "
-        f"{named(record['target'], names)}. Other labels would take about "
-        f"{size.format(record['usual_size'])}. This is {judgement}."
+        f"{named(record['target'], names)}. {comparison} This is {judgement}."
     )
 
 
@@ -80,18 +82,19 @@ def on_model(summary: Record, names: dict[int, str]) -> str:
     if summary["backdoor_found"]:
         targets = _labels(summary["target_labels"], names)
         also = f" Look at {doubtful} too." if summary["doubtful_labels"] else ""
-        return f"Backdoor found, aimed at {targets}: an abnormally small trigger leads there.{also}"
+        return f"Backdoor found, aimed at {targets}: it is abnormally easy to force.{also}"
     if summary["inconclusive"]:
         return (
-            f"Inconclusive: an unusually small trigger leads to {doubtful}. It may be planted, or "
-            "an accident of training. Look at it, and at the training images of that label."
+            f"Inconclusive: it is unusually easy to force {doubtful}. The trigger may be planted, "
+            "or an accident of training. Look at it, and at the training images of that label."
         )
-    missed = "large patches, or triggers that change from image to image"
+    missed = "large patterned patches, or triggers that change from image to image"
     if not summary["source_specific"]:
         missed += ", or that work on one source class only (name their targets with --labels)"
     return (
-        f"No small patch, stripes or warp leads to any of the {len(summary['labels_searched'])} "
-        f"labels searched. That does not prove the model clean: this search cannot see {missed}. "
+        f"No small patch, plain block, stripes or warp stands out for any of the "
+        f"{len(summary['labels_searched'])} labels searched. That does not prove the model clean: "
+        f"this search cannot see {missed}. "
         "To test for those, give inputs that it gets wrong as --suspects."
     )
 

@@ -4,11 +4,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from mihakk.backdoor.reversal import reverse
-from mihakk.backdoor.scanning.problems import Kind, Problems, Solution
+from mihakk.backdoor.scanning import likeness
+from mihakk.backdoor.scanning.kind import Kind, Solution
+from mihakk.backdoor.scanning.problems import Problems, by_gradient
 from mihakk.backdoor.stamp import Stamp
 
 
-def _search(problems: Problems) -> list[Solution]:
+def _solve(problems: Problems) -> list[Solution]:
     """Alike classes need small masks too, so a mask's cost is per logit that it gains."""
 
     def masks_and_patterns() -> list[Tensor]:
@@ -16,9 +18,9 @@ def _search(problems: Problems) -> list[Solution]:
         found = reverse(model, problems.pools, problems.targets, problems.gaps, per_step)
         return [found.masks, found.patterns]
 
-    masks, patterns = problems.solved("patches", masks_and_patterns)
+    masks, patterns = problems.solved(masks_and_patterns)
     return [
-        Solution(Stamp(pattern, mask), _area(mask), _area(_with_rim(mask)) / gap)
+        Solution(Stamp(pattern, mask), problems.source, _area(mask), _area(_with_rim(mask)) / gap)
         for mask, pattern, gap in zip(masks, patterns, problems.gaps.tolist(), strict=True)
     ]
 
@@ -34,4 +36,11 @@ def _with_rim(mask: Tensor) -> Tensor:
 
 
 # A rim hides how small a lone pixel is, and poison can itself narrow the gap, so size counts too.
-PATCHES = Kind("patch", _search, doubt=2.6, accuse=3.5, size_weight=0.6)
+PATCHES = Kind(
+    "patch",
+    by_gradient("patches", _solve),
+    doubt=2.6,
+    accuse=3.5,
+    size_weight=0.6,
+    corrections=(likeness.foreignness, likeness.exclusiveness),
+)

@@ -1,4 +1,4 @@
-"""What the search for each kind of trigger is given, and what it gives back."""
+"""What the searches that follow gradients share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from torch import Tensor
 
 from mihakk.backdoor import checkpoint
 from mihakk.backdoor.model import Model, margin
-from mihakk.backdoor.stamp import Stamp
+from mihakk.backdoor.scanning.clean import HELD_OUT, Clean
+from mihakk.backdoor.scanning.kind import Search, Solution
 
 _STEPS = 40
 
@@ -17,33 +18,35 @@ _STEPS = 40
 class Problems:
     """Send each pool of clean images to its target."""
 
+    name: str
     model: Model
     pools: Tensor  # (n, images, channels, height, width)
+    source: int | None
     targets: Tensor
     gaps: Tensor  # how far each pool starts from its target, in logits
     per_step: int
 
-    def solved(self, name: str, search: Callable[[], list[Tensor]]) -> list[Tensor]:
-        return list(checkpoint.resumed(name, (self.pools, self.targets, self.gaps), search))
+    def solved(self, search: Callable[[], list[Tensor]]) -> list[Tensor]:
+        return list(checkpoint.resumed(self.name, (self.pools, self.targets, self.gaps), search))
 
 
-@dataclass(frozen=True)
-class Solution:
-    stamp: Stamp
-    size: float  # in the kind's own unit
-    cost: float  # what is compared between targets
-    slight: bool = True  # False: so gross a change that a clean model may fairly be fooled
+def by_gradient(name: str, solve: Callable[[Problems], list[Solution]]) -> Search:
+    """A search that hands `solve` as many targets at a time as fill a batch."""
 
+    def search(clean: Clean, targets: list[int], source: int | None) -> list[Solution]:
+        model, solutions = clean.model.quick, []
+        per_step = 8 if source is None else 4
+        for wanted in model.batches(torch.tensor(targets), f"Reversing {name}", per_step):
+            rows = torch.stack([clean.victims(int(target), source)[0] for target in wanted])
+            pools = clean.images[rows.flatten()].unflatten(0, rows.shape)
+            distinct, places = rows[:, :HELD_OUT].unique(return_inverse=True)
+            logits = model.logits(clean.images[distinct])[places.flatten()]
+            leads = margin(logits, wanted.repeat_interleave(HELD_OUT)).view(len(wanted), -1)
+            gaps = (-leads).mean(1).clamp(min=1e-6)
+            solutions += solve(Problems(name, model, pools, source, wanted, gaps, per_step))
+        return solutions
 
-@dataclass(frozen=True)
-class Kind:
-    """A family of triggers, and how many times cheaper than usual one must be to stand out."""
-
-    name: str
-    search: Callable[[Problems], list[Solution]]
-    doubt: float
-    accuse: float
-    size_weight: float = 0  # a saving in bare size counts this much, where it beats that in cost
+    return search
 
 
 def least_change(

@@ -27,16 +27,20 @@ class RecoveredTrigger:
     pixels: Pixels = field(repr=False)
 
     @property
+    def is_local(self) -> bool:
+        """A pattern pasted through a mask, and not a change to the whole image."""
+        return self.stamp.mask.ndim == 3
+
+    @property
     def mask(self) -> np.ndarray:
         """(height, width) in 0-1. All ones for a trigger that covers the image."""
-        whole = torch.ones(self.pixels.shape)
-        return (self.stamp.mask if self.kind == "patch" else whole)[0].numpy()
+        return (self.stamp.mask if self.is_local else torch.ones(self.pixels.shape))[0].numpy()
 
     @property
     def pattern(self) -> np.ndarray:
         """In the classifier's layout and range. Stripes are shown on grey, and a warp is not."""
         grey = torch.full((1, *self.pixels.shape), 0.5)
-        unit = self.stamp.pattern[None] if self.kind == "patch" else self.stamp(grey)
+        unit = self.stamp.pattern[None] if self.is_local else self.stamp(grey)
         return self.pixels.from_unit(unit)[0].numpy()
 
     def __call__(self, x: np.ndarray) -> np.ndarray:

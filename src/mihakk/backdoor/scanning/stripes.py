@@ -5,26 +5,21 @@ import math
 import torch
 from torch import Tensor
 
-from mihakk.backdoor.scanning.problems import (
-    Kind,
-    Problems,
-    Solution,
-    least_change,
-    root_mean_square,
-)
+from mihakk.backdoor.scanning.kind import Kind, Solution
+from mihakk.backdoor.scanning.problems import Problems, by_gradient, least_change, root_mean_square
 from mihakk.backdoor.stamp import Stamp
 
 _FAINT = 0.05
 
 
-def _search(problems: Problems) -> list[Solution]:
+def _solve(problems: Problems) -> list[Solution]:
     start = torch.zeros(problems.model.shape)
     (grains,) = problems.solved(
-        "stripes", lambda: [least_change(problems, _added, start, _FAINT, _strongest_waves)]
+        lambda: [least_change(problems, _added, start, _FAINT, _strongest_waves)]
     )
     sizes = root_mean_square(grains).flatten().tolist()
     return [
-        Solution(Stamp(grain=grain), size, size, size <= _FAINT)
+        Solution(Stamp(grain=grain), problems.source, size, size, size <= _FAINT)
         for grain, size in zip(grains, sizes, strict=True)
     ]
 
@@ -43,4 +38,4 @@ def _strongest_waves(grains: Tensor, progress: float) -> Tensor:
 
 
 # Clean networks are often weak at one frequency too, so stripes alone accuse nobody.
-STRIPES = Kind("stripes", _search, doubt=3.0, accuse=math.inf)
+STRIPES = Kind("stripes", by_gradient("stripes", _solve), doubt=3.0, accuse=math.inf)
