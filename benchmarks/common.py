@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -15,6 +16,22 @@ ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
 CACHE = cache_folder()
 DATA = Path(os.environ.get("MIHAKK_DATA", ROOT.parent / "shared" / "data"))
+# A child starts with its parent's peak memory, so a small process stands in between.
+_MEASURED = """
+import resource, subprocess, sys
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, status)
+"""
+
+
+def run_measured(command, folder, statuses=(0,)):
+    """A command's processor seconds and peak megabytes, start-up included."""
+    arguments = [sys.executable, "-c", _MEASURED, sys.executable, "-m", *command.split()]
+    seconds, kilobytes, status = subprocess.check_output(arguments, cwd=folder).split()
+    if int(status) not in statuses:
+        raise RuntimeError(f"{command} exited with {int(status)}")
+    return {"seconds": float(seconds), "megabytes": int(kilobytes) / 1024}
 
 
 def hardware():

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.arabic.victims import load, model_of
-from benchmarks.common import save_result
+from benchmarks.common import run_measured, save_result
 
 ATTACK = "mihakk attack --data {rows}.csv --out out{case} --truncate-words"
 AUGMENT = "textattack augment --input-csv {rows}.csv --output-csv {case}.csv --input-column text"
@@ -35,20 +35,6 @@ CASES = {
         [1, 5_000],
     ),
 }
-# A child starts with its parent's peak memory, so a small process stands in between.
-MEASURED = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-"""
-
-
-def run(command, folder):
-    """Processor seconds and peak megabytes."""
-    arguments = [sys.executable, "-c", MEASURED, sys.executable, "-m", *command.split()]
-    seconds, kilobytes = subprocess.check_output(arguments, cwd=folder).split()
-    return {"seconds": float(seconds), "megabytes": int(kilobytes) / 1024}
 
 
 def registration_milliseconds():
@@ -74,7 +60,7 @@ def main():
                 table.to_csv(f"{folder}/{rows}.csv", index=False)
                 case = f"case{len(runs)}"
                 filled = command.format(rows=rows, case=case, minilm=model_of("minilm-labr"))
-                runs.append({"what": what, "rows": rows, **run(filled, folder)})
+                runs.append({"what": what, "rows": rows, **run_measured(filled, folder)})
     registration = statistics.median(registration_milliseconds() for _ in range(11))
     save_result("arabic_scale", {"registration_ms": registration, "runs": runs})
 

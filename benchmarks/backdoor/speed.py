@@ -56,7 +56,7 @@ def growth(detector, x, y):
     return rows
 
 
-def frameworks(classifier, detector, clean, x, y):
+def keras_twin(network):
     import keras
     from keras import layers
 
@@ -67,9 +67,13 @@ def frameworks(classifier, detector, clean, x, y):
     for layer in (layers.Permute((3, 1, 2)), layers.Flatten(), layers.Dense(512, "relu")):
         model.add(layer)
     model.add(layers.Dense(10, "softmax"))
-    weights = [p.detach().numpy() for p in classifier.model.parameters()]
+    weights = [p.detach().numpy() for p in network.parameters()]
     model.set_weights([w.transpose(2, 3, 1, 0) if w.ndim == 4 else w.T for w in weights])
-    twin = TensorFlowV2Classifier(model, 10, (28, 28, 1), clip_values=(0, 1))
+    return model
+
+
+def frameworks(classifier, detector, clean, x, y):
+    twin = TensorFlowV2Classifier(keras_twin(classifier.model), 10, (28, 28, 1), clip_values=(0, 1))
     other = GroundTruthLabelDetector(twin, clean=(clean[0].transpose(0, 2, 3, 1), clean[1]))
     other.calibrate()
     ours, pytorch = timed(lambda: detector.inspect(x, y))

@@ -183,12 +183,13 @@ def test_a_keras_file_with_code_in_it_is_not_run(scan):
     assert (status, "file.py:name" in printed) == (2, True)
 
 
-def test_a_hugging_face_folder_uses_its_processor_and_label_names(scan):
+@pytest.mark.parametrize("sizing", [{"size": 12}, {"do_resize": False}])
+def test_a_hugging_face_folder_uses_its_processor_and_label_names(scan, sizing):
     from transformers import ViTImageProcessor
 
     net = world.hugging_face_network()
     net.save_pretrained("hf")
-    ViTImageProcessor(size=12, image_mean=[0.5], image_std=[0.5]).save_pretrained("hf")
+    ViTImageProcessor(**sizing, image_mean=[0.5], image_std=[0.5]).save_pretrained("hf")
     write_folder(Path("named"), CLEAN[0], [net.config.id2label[y].title() for y in CLEAN[1]])
     status, printed = scan("--suspects triggered.npz", "hf", clean="named")
     assert (status, "label 0 (zero)" in printed) == (1, True)
@@ -205,3 +206,11 @@ def test_version_1_results_still_open(tmp_path, job):
     shutil.copytree(Path(__file__).parent / "scan_version_1" / job, tmp_path, dirs_exist_ok=True)
     write_report(tmp_path)
     assert "Backdoor found, aimed at label 0" in (tmp_path / "report.html").read_text()
+
+
+def test_suspects_read_in_several_chunks_give_the_same_records(scan, monkeypatch):
+    scan("--suspects triggered.npz", out="whole")
+    monkeypatch.setattr("mihakk.art.scan_inputs._CHUNK_VALUES", 15 * 144)
+    scan("--suspects triggered.npz", out="chunked")
+    for whole, chunked in zip(records("whole"), records("chunked"), strict=True):
+        assert (whole["flagged"], whole["picture"]) == (chunked["flagged"], chunked["picture"])

@@ -36,7 +36,8 @@ class Loaded:
     processor: Callable[[Image.Image], np.ndarray] | None = None
 
 
-def load_model(spec: str) -> Loaded:
+def load_model(spec: str, picture_size: tuple[int, int] = (256, 256)) -> Loaded:
+    """`picture_size`, a width and a height, settles the shape where a processor does not."""
     if names_python_object(spec):
         found = load_python_object(spec)
         # A function may build the classifier, so that importing the file stays cheap.
@@ -55,7 +56,7 @@ def load_model(spec: str) -> Loaded:
             f"{spec} is not a Hugging Face folder or a Keras 3 .keras file. Pickled and .h5 models "
             f"can run code as they load, so they are not opened. {_OWN_CODE}"
         )
-    return _hugging_face(str(path) if path.exists() else spec)
+    return _hugging_face(str(path) if path.exists() else spec, picture_size)
 
 
 def _keras(path: Path) -> Loaded:
@@ -82,7 +83,7 @@ def _keras(path: Path) -> Loaded:
     return Loaded(TensorFlowV2Classifier(model, max(2, outputs), shape, clip_values=clip_values))
 
 
-def _hugging_face(name: str) -> Loaded:
+def _hugging_face(name: str, picture_size: tuple[int, int]) -> Loaded:
     from transformers import AutoImageProcessor, AutoModelForImageClassification
 
     try:
@@ -112,7 +113,7 @@ def _hugging_face(name: str) -> Loaded:
         return batch["pixel_values"][0].astype(np.float32)
 
     with blamed_on_model("on a blank image from its own processor"):
-        black, white = (process(Image.new("L", (256, 256), shade)) for shade in (0, 255))
+        black, white = (process(Image.new("L", picture_size, shade)) for shade in (0, 255))
         classifier = HuggingFaceClassifierPyTorch(
             model,
             torch.nn.CrossEntropyLoss(),

@@ -18,6 +18,7 @@ from mihakk.report import scan as report
 from mihakk.report.scan import Record
 
 _MOST_CLEAN_IMAGES = 10_000
+_CHECKED_IMAGES = 100  # beside a saved calibration, they only show that the model is fed rightly
 _MOST_CLEAN_VALUES = 2**27  # 512 MB: 891 images of 224x224
 
 
@@ -39,9 +40,12 @@ def scan(
     report.claim(out)
     clean_set = read_images(clean)
     suspect_set = None if suspects is None else read_images(suspects)
-    loaded = load_model(model)
+    height, width = clean_set.read(0).shape[:2]
+    loaded = load_model(model, (width, height))
     classifier, names = loaded.classifier, loaded.label_names
-    x, y = _clean_arrays(loaded, clean_set, input_range)
+    saved = calibration is not None and calibration.exists()
+    most = _CHECKED_IMAGES if saved and rule != "paper" else _MOST_CLEAN_IMAGES
+    x, y = _clean_arrays(loaded, clean_set, input_range, most)
     pixels = pixels_of(classifier, x)
     wrong = model_of(classifier, pixels, verbose).predict(pixels.checked(x)).numpy() != y
     summary = {
@@ -54,7 +58,6 @@ def scan(
         if suspect_set is None:
             found, records = scan_model.search(loaded, x, y, labels, verbose)
         else:
-            saved = calibration is not None and calibration.exists()
             detector = GroundTruthLabelDetector(
                 classifier,
                 clean=None if saved else (x, y),
@@ -76,7 +79,7 @@ def scan(
 
 
 def _clean_arrays(
-    loaded: Loaded, clean: ImageSet, input_range: tuple[float, float] | None
+    loaded: Loaded, clean: ImageSet, input_range: tuple[float, float] | None, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Also settles the model's range and label names, which the suspects then share."""
     classes = loaded.classifier.nb_classes
@@ -91,7 +94,7 @@ def _clean_arrays(
         )
     feeding.settle_range(loaded, clean, input_range)
     values = int(np.prod(pixels_of(loaded.classifier, None).shape))
-    most = min(_MOST_CLEAN_IMAGES, _MOST_CLEAN_VALUES // values)
+    most = min(most, _MOST_CLEAN_VALUES // values)
     rows = sorted(shuffled(len(clean))[:most].tolist())
     x, y = feeding.arrays(loaded, clean, rows), labels[rows]
     sample = shuffled(len(x))[:256].numpy()

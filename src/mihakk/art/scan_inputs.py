@@ -15,7 +15,7 @@ from mihakk.report.scan_records import describe, illustrate
 
 _CHUNK_VALUES = 2**25
 _MOST_SHOWN = 40
-_SOLVED_PIXELS = 50_000  # the L1 table costs many verdicts, so large images get fewer
+_SOLVED_PIXELS = 50_000  # the L1 table costs many verdicts, so larger images get fewer or none
 
 
 def judge(
@@ -43,9 +43,11 @@ def judge(
     judged.sort(key=lambda record: -(record["score"] or 0))
     flagged = sum(record["flagged"] for record in judged)
     if shown := judged[: np.clip(flagged, 5, _MOST_SHOWN)]:
-        findings = inspect([record["row"] for record in shown])
-        solved = max(1, _SOLVED_PIXELS // (shape[-1] * shape[-2]))
-        evidence = illustrate(findings, np.arange(len(shown)), solved)
+        places = np.array([record["row"] for record in shown])
+        if len(names) > chunk:  # only the last chunk's findings are still at hand
+            findings, places = inspect(places.tolist()), np.arange(len(shown))
+        solved = None if detector.rule == "paper" else _SOLVED_PIXELS // (shape[-1] * shape[-2])
+        evidence = illustrate(findings, places, solved)
         for record, pictures in zip(shown, evidence, strict=True):
             record.update(pictures)
     return records

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 _NAMES = ("channels_first", "clip_values", "preprocessing")
 _DEFENCES = ("preprocessing_defences", "postprocessing_defences")
 
@@ -13,7 +15,17 @@ def shared_settings(classifier: Any) -> dict[str, Any]:
 def preprocessing_steps(classifier: Any) -> list[Any]:
     """Trigger removal is left out: it calls a detector, and would hide what that looks for."""
     steps = classifier.preprocessing_operations
-    return [step for step in steps if step.apply_predict and not hasattr(step, "removes_triggers")]
+    return [
+        step
+        for step in steps
+        if step.apply_predict and not hasattr(step, "removes_triggers") and not _is_idle(step)
+    ]
+
+
+def _is_idle(step: Any) -> bool:
+    """ART standardises by 0 and 1 unless told otherwise, which takes time and changes nothing."""
+    is_standardisation = type(step).__name__.startswith("StandardisationMeanStd")
+    return is_standardisation and not np.any(step.mean) and bool(np.all(step.std == 1))
 
 
 def of_same_class(original: Any, plain_copy: Any) -> Any:

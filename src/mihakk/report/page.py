@@ -3,13 +3,15 @@
 import base64
 import io
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
 from mihakk.files import replacing
 from mihakk.rates import percent
+
+if TYPE_CHECKING:  # a scan draws no plot, and need not wait for the import
+    from matplotlib.figure import Figure
 
 _templates = Environment(
     loader=PackageLoader("mihakk.report"),
@@ -31,7 +33,7 @@ def data_uri(content: bytes, media_type: str = "image/png") -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode('ascii')}"
 
 
-def figure_uri(figure: Figure) -> str:
+def figure_uri(figure: "Figure") -> str:
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=144, bbox_inches="tight")
     return data_uri(picture.getvalue())

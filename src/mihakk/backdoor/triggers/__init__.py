@@ -8,6 +8,7 @@ import numpy as np
 from mihakk.errors import InputError
 
 _CHANNEL_COUNTS = (1, 3, 4)
+_VALUES_PER_BATCH = 2**20
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,14 @@ class Trigger:
         if stamped.size == 0:
             return stamped
         low, high = self.clip_values or _usual_range(stamped)
-        batch = self._as_batch(stamped)
-        before = (batch.astype(np.float32) - low) / (high - low)
-        after = self.stamp(before.copy())
-        values = after.clip(0, 1) * (high - low) + low
-        values = values if stamped.dtype.kind == "f" else values.round()
-        np.copyto(batch, values, casting="unsafe", where=after != before)
+        images = self._as_batch(stamped)
+        size = max(1, _VALUES_PER_BATCH // images[0].size)
+        for batch in np.split(images, range(size, len(images), size)):
+            before = (batch.astype(np.float32) - low) / (high - low)
+            after = self.stamp(before.copy())
+            values = after.clip(0, 1) * (high - low) + low
+            values = values if stamped.dtype.kind == "f" else values.round()
+            np.copyto(batch, values, casting="unsafe", where=after != before)
         return stamped
 
     def _as_batch(self, x: np.ndarray) -> np.ndarray:
