@@ -5,8 +5,8 @@ import sys
 
 STEPS = {
     "arabic": "strength speed scale paper hardening tables",
-    "backdoor": "detection scanning speed filtering large_model scale removal paper pipelines "
-    "tables",
+    "backdoor": "detection drift scanning speed filtering large_model scale removal paper "
+    "pipelines tables",
 }
 
 for half, names in STEPS.items():

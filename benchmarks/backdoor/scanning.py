@@ -5,7 +5,7 @@ from benchmarks.backdoor import victims
 from benchmarks.backdoor.detection import split
 from mihakk.art import NeuralCleanseScanner
 
-# The rule was developed on seeds 0, 1 and 10, and on no MobileNet or vision transformer.
+# The rule was developed on seeds 0, 1, 4, 5, 6 and 10, and on no MobileNet or vision transformer.
 SEED = 2
 BACKDOORED = [
     *("mnist/square1", "mnist/square2", "mnist/square4", "mnist/patch", "mnist/patch8"),
@@ -13,8 +13,18 @@ BACKDOORED = [
     *("mnist/square4/dense", "mnist/patch/mobilenet", "mnist/square4/vit"),
     *("cifar10/patch/resnet", "cifar10/blended/mobilenet", "cifar10/patch/vit"),
 ]
+LARGE = [
+    *("mnist/square8", "mnist/square16", "mnist/lone-block10", "mnist/block12"),
+    *("cifar10/block10", "cifar10/lone-block12", "cifar10/square16", "gtsrb/block12"),
+    *(
+        "mnist/block12/mobilenet",
+        "cifar10/block12/resnet",
+        "cifar10/block12/vit",
+        "cifar10/patch12",
+    ),
+]
 HARDER = [
-    *("mnist/square8", "mnist/square16", "mnist/all-to-all", "mnist/two-triggers"),
+    *("cifar10/unsure-large", "mnist/all-to-all", "mnist/two-triggers"),
     *("cifar10/unsure-patch", "cifar10/sinusoidal", "gtsrb/sinusoidal"),
     *("mnist/warping", "cifar10/warping"),
 ]
@@ -50,6 +60,7 @@ if __name__ == "__main__":
     results = {
         "backdoored": [measure(case, SEED) for case in BACKDOORED],
         "clean": [measure(*model) for model in CLEAN],
+        "large": [measure(case, SEED) for case in LARGE],
         "harder": [measure(case, SEED) for case in HARDER],
     }
     common.save_result("backdoor_scanning", results)

@@ -55,10 +55,10 @@ class Hosts:
     @cached_property
     def usual_range(self) -> tuple[Tensor, Tensor]:
         """Each pixel's darkest and lightest value, leaving out the extreme 2% of images."""
-        ordered = self.images[:256].float().sort(0).values
+        images = self.images[:256].float()
         # Hosts are references too. Untrimmed, they would never stray out, as new images do.
-        trimmed = min(max(2, len(ordered) // 50), (len(ordered) - 1) // 2)
-        return ordered[trimmed], ordered[-1 - trimmed]
+        rank = 1 + min(max(2, len(images) // 50), (len(images) - 1) // 2)
+        return images.topk(rank, 0, largest=False).values[-1], images.topk(rank, 0).values[-1]
 
     def pick(self, source: int, target: int, avoid: int = -1) -> Tensor:
         """Hosts of the source label, or of any but the target where the set lacks that label."""

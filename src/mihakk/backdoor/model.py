@@ -12,7 +12,7 @@ from tqdm import tqdm
 from mihakk.errors import InputError, model_raised
 from mihakk.progress import bar_settings
 
-_PIXELS_PER_BATCH = 400_000  # seven 224x224 images, for which ResNet-50 keeps under 1 GB
+_PIXELS_PER_BATCH = 8 * 224 * 224  # for which ResNet-50 keeps about 1 GB
 
 # For public calls: a server may make them in inference mode, where no gradient can be taken.
 with_autograd = torch.inference_mode(False)

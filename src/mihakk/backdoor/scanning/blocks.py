@@ -130,4 +130,7 @@ def _painted(x: Tensor, blocks: Tensor) -> Tensor:
     return blocks[:, None, 4:, None, None].where(masks, x).flatten(0, 1)
 
 
-BLOCKS = Kind("block", _search, doubt=2.8, accuse=3.7, corrections=(likeness.exclusiveness,))
+# Of two labels, a clean model may give one to anything strange.
+BLOCKS = Kind(
+    "block", _search, doubt=2.8, accuse=3.7, fewest_rivals=2, corrections=(likeness.exclusiveness,)
+)

@@ -38,6 +38,7 @@ def _judge(
     # Among many rivals that differ widely, one will be far cheaper by chance.
     by_chance = norm.isf(0.2 / len(savings)) * median_abs_deviation(savings, scale="normal")
     suspect = score > max(bar * kind.accuse, float(np.exp(by_chance)))
+    suspect = suspect and len(rivals) >= kind.fewest_rivals
     doubtful = not suspect and score > bar * kind.doubt
     figures = score, solution.size, usual_size, success
     verdict = target, solution.source, kind.name, suspect, doubtful

@@ -28,5 +28,6 @@ class Kind:
     search: Search
     doubt: float
     accuse: float
+    fewest_rivals: int = 1  # with fewer other labels to compare, it raises doubt at most
     size_weight: float = 0  # a saving in bare size counts this much, where it beats that in cost
     corrections: tuple[Callable[[Clean, Solution, int], float], ...] = ()  # factors for the score
