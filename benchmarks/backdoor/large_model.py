@@ -1,4 +1,4 @@
-"""At 224x224: the cost of a verdict on ResNet-50, and detection on a backdoored ResNet-18."""
+"""At 224x224: the cost of a verdict on ResNet-50, and finding the backdoors of a ResNet-18."""
 
 import numpy as np
 import torch
@@ -13,7 +13,12 @@ from benchmarks import common
 from benchmarks.backdoor import victims
 from benchmarks.backdoor.detection import share
 from benchmarks.backdoor.speed import peak_megabytes, timed
-from mihakk.art import GroundTruthLabelDetector, blended_trigger, checkerboard_trigger
+from mihakk.art import (
+    GroundTruthLabelDetector,
+    NeuralCleanseScanner,
+    blended_trigger,
+    checkerboard_trigger,
+)
 from mihakk.art.loading import load_model
 
 TRAINED, CLEAN, UNSEEN, TRIGGERED, HONEST = 2400, 300, 500, 30, 60
@@ -113,5 +118,17 @@ def detection():
     return result
 
 
+def scanning():
+    x, y = victims.images("cifar10", "test")
+    scanner = NeuralCleanseScanner(backdoored_resnet())
+    result, seconds = timed(lambda: scanner.scan(enlarged(x[:CLEAN]), y[:CLEAN]))
+    return {
+        "suspect": result.suspect_labels,
+        "doubtful": result.doubtful_labels,
+        "seconds": seconds,
+    }
+
+
 if __name__ == "__main__":
-    common.save_result("backdoor_large_model", {"resnet50": cost(), "resnet18": detection()})
+    results = {"resnet50": cost(), "resnet18": detection(), "scan": scanning()}
+    common.save_result("backdoor_large_model", results)

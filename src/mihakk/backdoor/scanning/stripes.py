@@ -9,7 +9,7 @@ from mihakk.backdoor.scanning.kind import Kind, Solution
 from mihakk.backdoor.scanning.problems import Problems, by_gradient, least_change, root_mean_square
 from mihakk.backdoor.stamp import Stamp
 
-_FAINT = 0.05
+_FAINT, _GROSS = 0.05, 0.5  # past gross, a label is just out of reach
 
 
 def _solve(problems: Problems) -> list[Solution]:
@@ -17,7 +17,7 @@ def _solve(problems: Problems) -> list[Solution]:
     (grains,) = problems.solved(
         lambda: [least_change(problems, _added, start, _FAINT, _strongest_waves)]
     )
-    sizes = root_mean_square(grains).flatten().tolist()
+    sizes = root_mean_square(grains).clamp(max=_GROSS).flatten().tolist()
     return [
         Solution(Stamp(grain=grain), problems.source, size, size, size <= _FAINT)
         for grain, size in zip(grains, sizes, strict=True)
