@@ -1,5 +1,6 @@
 """Each image command and call on a small and a large input."""
 
+import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -22,11 +23,11 @@ network = torch.load("network.pt", weights_only=False)
 model = PyTorchClassifier(network, torch.nn.CrossEntropyLoss(), {victims.SHAPES["mnist"]}, 10)
 """
 MODELS = {
-    "PyTorch CNN": ("mine.py:model", "small", (1, 2000, None)),
-    "Keras CNN": ("model.keras", "small", (1, 2000, None)),
-    "Hugging Face ResNet-18, 224x224": ("resnet", "large", (1, 30)),
+    "PyTorch CNN": ("mine.py:model", "small", 2000),
+    "Keras CNN": ("model.keras", "small", 2000),
+    "Hugging Face ResNet-18, 224x224": ("resnet", "large", 30),
 }
-FOUND = (0, 1, 3)
+VERDICTS = (0, 1, 3)
 
 
 def plain_classifier():
@@ -101,15 +102,23 @@ def save_models(folder):
 
 def commands(folder):
     images = save_models(folder)
-    for what, (model, size, counts) in MODELS.items():
+    for what, (model, size, many) in MODELS.items():
         clean, triggered = images[size]
         np.savez(folder / "clean.npz", *clean)
-        for count in counts:
-            command = f"mihakk scan --model {model} --clean clean.npz --out {model[:5]}{count}"
-            if count:
-                np.savez(folder / "suspects.npz", *repeated(count, *triggered))
-                command += f" --suspects suspects.npz --calibration {model[:5]}.npz"
-            yield {"what": what, "images": count, **common.run_measured(command, folder, FOUND)}
+        for count in (1, many):
+            np.savez(folder / f"{count}.npz", *repeated(count, *triggered))
+        saved = f"--calibration {model}-calibration.npz".replace(":", "-")
+        jobs = {
+            "Save a calibration, and judge 1 image": f"{saved} --suspects 1.npz",
+            "Judge 1 image with it": f"{saved} --suspects 1.npz",
+            f"Judge {many:,} with it": f"{saved} --suspects {many}.npz",
+        }
+        if size == "small":  # large_model.py times the other
+            jobs["Search the model"] = ""
+        for job, options in jobs.items():
+            command = f"mihakk scan --model {model} --clean clean.npz --out out {options}"
+            yield {"what": what, "job": job, **common.run_measured(command, folder, VERDICTS)}
+            shutil.rmtree(folder / "out")
 
 
 if __name__ == "__main__":

@@ -64,6 +64,43 @@ def false_alarms(result):
     return markdown_table(header, rows)
 
 
+def drift(result):
+    rows = []
+    for shift in dict.fromkeys(run["shift"] for run in result["runs"]):
+        runs = [run for run in result["runs"] if run["shift"] == shift]
+        flags = [run["flagged"] for run in runs]
+        verdicts = (sum(run[key] for run in runs) for key in ("inconclusive", "backdoor_found"))
+        worst = max(flags, key=lambda share: share["value"])
+        rows.append(
+            [
+                shift,
+                counted(pooled(flags)),
+                whole(worst),
+                *(f"{n} of {len(runs)}" for n in verdicts),
+            ]
+        )
+    header = ["Inputs", "Flagged", "In the worst run", "Runs inconclusive", "Backdoor found"]
+    return markdown_table(header, rows)
+
+
+def scale(result):
+    calls = {}
+    for run in result["calls"]:
+        calls.setdefault(run["what"], []).append(f"{run['images']:,}: {run['seconds']:.2f} s")
+    commands = [
+        [run["what"], run["job"], f"{run['seconds']:.0f}", f"{run['megabytes']:,.0f}"]
+        for run in result["commands"]
+    ]
+    return "\n\n".join(
+        [
+            markdown_table(
+                ["Call", "Few images", "Many images"], [[k, *v] for k, v in calls.items()]
+            ),
+            markdown_table(["`mihakk scan` on", "Job", "Seconds", "Peak MB"], commands),
+        ]
+    )
+
+
 def filtering(result):
     rows = [
         [case]
@@ -79,15 +116,19 @@ def filtering(result):
 
 
 def scanning(result):
-    backdoored, clean = result["backdoored"], result["clean"]
+    backdoored, large, clean = result["backdoored"], result["large"], result["clean"]
 
     def tally(*keys):
         def named(row):
             return {label for key in keys for label in row[key]}
 
+        def finds(row):
+            return set(row["targets"]) <= named(row)
+
         tests = (
-            (backdoored, lambda row: set(row["targets"]) <= named(row)),
-            (backdoored, lambda row: bool(named(row) - set(row["targets"]))),
+            (backdoored, finds),
+            (large, finds),
+            (backdoored + large, lambda row: bool(named(row) - set(row["targets"]))),
             (clean, lambda row: bool(named(row))),
         )
         return [f"{sum(map(test, rows))} of {len(rows)}" for rows, test in tests]
@@ -105,16 +146,18 @@ def scanning(result):
             *(" ".join(map(str, row[key])) or "none" for key in columns),
         ]
         for row in backdoored
+        + large
         + result["harder"]
         + [row for row in clean if row["ours"] or row["doubtful"]]
     ]
-    counted = ["Rule", "Targets named", "An innocent label named too", "Clean models named"]
+    counted = ["Rule", "Usual triggers named", "Large triggers named"]
+    counted += ["An innocent label named too", "Clean models named"]
     header = ["Case", "Attack success", "Targets", "Suspect", "Doubtful", "Published"]
     return "\n\n".join(
         [
             markdown_table(counted, totals),
-            f"The first {len(backdoored)} models below are the backdoored ones counted. Then come "
-            "harder cases, and any clean model that did not pass.",
+            f"Below are the {len(backdoored)} usual triggers, the {len(large)} large ones, harder "
+            "cases that are not counted, and any clean model that did not pass.",
             markdown_table(header, rows),
         ]
     )
@@ -203,6 +246,10 @@ def large_model(result):
             f"{found['calibration_seconds']:.0f} s, on {found['references']} references, and flags "
             f"{counted(found['false_alarms'])} honest mistakes.",
             markdown_table(["Trigger", "Attack success", "Detected"], rows),
+            "The patch aims at label 0 and the noise at 5. A scan of the model gives the suspect "
+            "labels {suspect} and the doubtful labels {doubtful}, in {seconds:,.0f} s.".format(
+                **result["scan"]
+            ),
         ]
     )
 
@@ -214,6 +261,8 @@ def paper(result):
 BLOCKS = {
     detection: "detection",
     false_alarms: "detection",
+    drift: "drift",
+    scale: "scale",
     filtering: "filtering",
     scanning: "scanning",
     removal: "removal",

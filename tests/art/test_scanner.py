@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from mihakk.art import NeuralCleanseScanner, sinusoidal_trigger, square_trigger, warping_trigger
 from mihakk.errors import InputError
@@ -60,6 +61,20 @@ def test_a_large_plain_square_is_found_where_it_is(corner):
     )
     assert block.mask[planted].sum() > 0.5 * block.size
     assert block.pattern.min() > 0.7
+
+
+def test_between_two_labels_a_block_only_raises_doubt():
+    """A clean model of two classes may give one of them to anything unusually bright."""
+
+    def lean(network, inputs, logits):
+        return logits + (inputs[0].sum((1, 2, 3)) - 30).relu()[:, None] * torch.tensor([10, 0])
+
+    network = world.trained(world.TRAIN[0], world.TRAIN[1] % 2, classes=2)
+    network.register_forward_hook(lean)
+    classifier = world.wrapped(network, classes=2)
+    result = NeuralCleanseScanner(classifier).scan(CLEAN[0], CLEAN[1] % 2)
+    block = next(each for each in result.candidates if each.kind == "block")
+    assert (block.target, block.doubtful, block.suspect) == (0, True, False)
 
 
 def obeying(trigger):

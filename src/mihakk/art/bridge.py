@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from mihakk.art.pytorch import pytorch_logits
 from mihakk.art.settings import preprocessing_steps
-from mihakk.art.shortcut import shortcut
+from mihakk.art.shortcut import faster_ways, first_that_agrees
 from mihakk.backdoor.model import Model, blamed_on_model
 from mihakk.backdoor.pixels import Pixels
 from mihakk.errors import InputError
@@ -40,11 +41,12 @@ def model_of(classifier: Any, pixels: Pixels, verbose: bool = False) -> Model:
 
         network = _through_numpy(*tensorflow_logits(classifier))
         return model_around(network, classifier, pixels, verbose)
-    network = pytorch_logits(classifier)
-    model = model_around(network, classifier, pixels, verbose)
-    if faster := shortcut(classifier.model, network, model.is_large):
-        return replace(model, shortcut=model_around(faster, classifier, pixels, verbose).function)
-    return model
+    model = model_around(pytorch_logits(classifier), classifier, pixels, verbose)
+    faster = [
+        model_around(partial(way, pytorch_logits(classifier)), classifier, pixels, verbose).function
+        for way in faster_ways(classifier.model, model.is_large)
+    ]
+    return replace(model, shortcut=first_that_agrees(model.function, faster))
 
 
 def model_around(

@@ -14,19 +14,23 @@ _HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_
 _TOLERANCE = 0.025  # of the logits' spread
 
 
-def shortcut(network: nn.Module, exact: Network, is_large: bool) -> Network | None:
-    """Channels last and, for large images, bfloat16. The first batch shows whether that suits."""
+def faster_ways(network: nn.Module, is_large: bool) -> list[Callable[[Network, Tensor], Tensor]]:
+    """Channels last and, for large images, bfloat16. The fastest comes first."""
     if not all(p.is_cpu and p.dtype == torch.float32 for p in network.parameters()):
-        return None
-    ways: list[Network] = [partial(_channels_last, exact)]
-    if is_large and _HAS_BFLOAT16:
-        convolutions = sum(isinstance(module, nn.Conv2d) for module in network.modules())
-        ways = [partial(_rounded, ways[0], spared) for spared in (0, convolutions // 10)] + ways
+        return []
+    if not (is_large and _HAS_BFLOAT16):
+        return [_channels_last]
+    convolutions = sum(isinstance(module, nn.Conv2d) for module in network.modules())
+    return [partial(_rounded, 0), partial(_rounded, convolutions // 10), _channels_last]
+
+
+def first_that_agrees(exact: Network, candidates: list[Network]) -> Network:
+    """The first batch settles which candidate is used, or that none is."""
     chosen: Network | None = None
 
     def run(x: Tensor) -> Tensor:
         nonlocal chosen
-        chosen = chosen or next((way for way in ways if _agree(exact, way, x[:4].detach())), exact)
+        chosen = chosen or next((c for c in candidates if _agree(exact, c, x[:4].detach())), exact)
         return chosen(x)
 
     return run
@@ -38,9 +42,9 @@ def _channels_last(network: Network, x: Tensor) -> Tensor:
     return network(x.clone(memory_format=torch.channels_last) if is_planes else x)
 
 
-def _rounded(network: Network, spared: int, x: Tensor) -> Tensor:
+def _rounded(spared: int, network: Network, x: Tensor) -> Tensor:
     with torch.autocast("cpu", torch.bfloat16), _ExactAtFirst(spared):
-        return network(x)
+        return _channels_last(network, x)
 
 
 class _ExactAtFirst(TorchFunctionMode):
@@ -58,12 +62,13 @@ class _ExactAtFirst(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-@torch.enable_grad()
 def _agree(exact: Network, fast: Network, x: Tensor) -> bool:
-    wanted = exact(x).detach()
+    with torch.no_grad():
+        wanted = exact(x)
     try:
-        given = fast(x.requires_grad_())
-        torch.autograd.grad(given.sum(), x)
+        with torch.enable_grad():
+            given = fast(x.requires_grad_())
+            torch.autograd.grad(given.sum(), x)
     except Exception:  # a network that calls `view` takes one layout only
         return False
     return bool((given - wanted).abs().mean() <= _TOLERANCE * wanted.std())
