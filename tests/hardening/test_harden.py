@@ -1,4 +1,5 @@
 import json
+import shutil
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -77,6 +78,16 @@ def test_mistakes_get_a_message_and_no_model(harden, tmp_path, options, cause):
     status, printed = harden(*options)
     assert status == 2 and cause in printed and "Traceback" not in printed
     assert not list(tmp_path.glob("**/config.json"))
+
+
+def test_a_stored_record_of_format_1_opens_whole(harden, tiny_bert, tmp_path):
+    """Its source model's answers are blanked, since `tiny_bert` differs a little by machine."""
+    stored = Path(__file__).with_name("format_1.json").read_bytes()
+    record = shutil.copytree(tiny_bert, tmp_path / "out") / "hardening.json"
+    record.write_bytes(stored)
+    _, printed = harden("--attack-rows", 3)
+    assert "Flip rate under ar-spelling" in printed and "training:" not in printed
+    assert json.loads(record.read_bytes()) == json.loads(stored)
 
 
 def test_the_source_is_never_overwritten(harden, tiny_bert, tmp_path):
