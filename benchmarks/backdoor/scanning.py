@@ -5,8 +5,8 @@ from benchmarks.backdoor import victims
 from benchmarks.backdoor.detection import split
 from mihakk.art import NeuralCleanseScanner
 
-# The rule was developed on seeds 0, 1, 4, 5, 6 and 10, and on no MobileNet or vision transformer.
-SEED = 2
+# The rule was developed on other seeds, and on no MobileNet or vision transformer.
+SEED = 7
 BACKDOORED = [
     *("mnist/square1", "mnist/square2", "mnist/square4", "mnist/patch", "mnist/patch8"),
     *("cifar10/patch", "cifar10/patch2", "cifar10/blended", "gtsrb/patch", "gtsrb/blended"),
@@ -29,7 +29,7 @@ HARDER = [
     *("mnist/warping", "cifar10/warping"),
 ]
 CLEAN = [
-    *((f"{data}/clean", seed) for data in victims.CLASSES for seed in (2, 3)),
+    *((f"{data}/clean", seed) for data in victims.CLASSES for seed in (SEED, SEED + 1)),
     *(
         (f"{data}/clean/{network}", SEED)
         for data in victims.CLASSES

@@ -60,7 +60,8 @@ def _refined(
     stamp = Stamp(block[4:, None, None].expand(model.shape), mask)
     natural = likeness.borrowed(clean, target, held, mask)
     gain = (model.margins(stamp(held), target) - model.margins(natural, target)).mean()
-    return Solution(stamp, source, float(mask.sum()), 1 / (max(float(gain), 0) + floor))
+    worth = max(float(gain), 0) / float(mask.mean()) ** 0.25  # area alone buys a little
+    return Solution(stamp, source, float(mask.sum()), 1 / (worth + floor))
 
 
 def _screen(model: Model, probes: Tensor) -> list[Tensor]:
@@ -130,7 +131,12 @@ def _painted(x: Tensor, blocks: Tensor) -> Tensor:
     return blocks[:, None, 4:, None, None].where(masks, x).flatten(0, 1)
 
 
-# Of two labels, a clean model may give one to anything strange.
 BLOCKS = Kind(
-    "block", _search, doubt=2.8, accuse=3.7, fewest_rivals=2, corrections=(likeness.exclusiveness,)
+    "block",
+    _search,
+    doubt=2.9,
+    accuse=4.2,
+    fewest_rivals=2,  # of two labels, a clean model may give one to anything strange
+    # Twice, since a colour that is natural to a class lifts the classes like it too.
+    corrections=(likeness.exclusiveness, likeness.exclusiveness),
 )

@@ -32,7 +32,7 @@ def _judge(
     usual_size = float(np.median([rival.size for rival in rivals]))
     thrift = max(float(np.exp(np.median(savings))), kind.size_weight * usual_size / solution.size)
     score = thrift if success >= 0.5 and solution.slight else 0.0
-    if score * likeness.MOST > kind.doubt:
+    if score * likeness.MOST ** len(kind.corrections) > kind.doubt:
         score *= math.prod(factor(clean, solution, target) for factor in kind.corrections)
     bar = 1 if len(savings) >= _FEW_RIVALS else _FEW_RIVALS_BAR
     # Among many rivals that differ widely, one will be far cheaper by chance.
