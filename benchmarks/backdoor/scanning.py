@@ -5,8 +5,8 @@ from benchmarks.backdoor import victims
 from benchmarks.backdoor.detection import split
 from mihakk.art import NeuralCleanseScanner
 
-# The rule was developed on other seeds, and on no MobileNet or vision transformer.
-SEED = 7
+# The rule was developed on lower seeds.
+SEED = 11
 BACKDOORED = [
     *("mnist/square1", "mnist/square2", "mnist/square4", "mnist/patch", "mnist/patch8"),
     *("cifar10/patch", "cifar10/patch2", "cifar10/blended", "gtsrb/patch", "gtsrb/blended"),

@@ -135,7 +135,7 @@ BLOCKS = Kind(
     "block",
     _search,
     doubt=2.9,
-    accuse=4.2,
+    accuse=8,  # a clean model can answer a block with one label, and score 5
     fewest_rivals=2,  # of two labels, a clean model may give one to anything strange
     # Twice, since a colour that is natural to a class lifts the classes like it too.
     corrections=(likeness.exclusiveness, likeness.exclusiveness),
