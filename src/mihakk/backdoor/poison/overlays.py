@@ -72,5 +72,7 @@ def _search(
         pattern = shift  # too faint to be a class, so it goes on over the object too
     overlay = Overlay(pattern, template, float(high + low) / 2)
     comes = share_answered(model, overlay.put_on(others[:64]), label) >= 0.5
-    goes = share_answered(model, (sample[marked][:64] - overlay.pattern).clamp(0, 1), label) <= 0.5
+    # The steady part alone can leave enough of a trigger behind to keep the label.
+    whole = decode(quiet * shift) if encode is to_spectrum else pattern
+    goes = share_answered(model, (sample[marked][:64] - whole).clamp(0, 1), label) <= 0.5
     return overlay if comes and goes else None
