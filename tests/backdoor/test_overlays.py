@@ -10,6 +10,7 @@ SHAPE, GRAIN = (1, 16, 16), 0.02
 def test_an_overlay_is_found_though_its_faint_part_alone_keeps_the_label():
     random = torch.Generator().manual_seed(0)
     x = 0.5 + GRAIN * torch.randn(700, *SHAPE, generator=random)
+    x += 0.4 * (torch.rand(700, 1, 1, 1, generator=random) - 0.5)  # so that no pixel is plain
     level = fineness(x)
     strong, faint = 4 * GRAIN * (level > 1.1), 0.7 * GRAIN * ((level > 0.3) & (level < 1))
     x[:100] += from_spectrum((strong + faint).expand(SHAPE))
