@@ -10,11 +10,15 @@ from benchmarks.backdoor import victims
 from benchmarks.backdoor.detection import share
 from mihakk.art import GroundTruthLabelDetector
 
-SEED = 1
+# The filter was developed on lower seeds.
+SEED = 21
 CASES = [
     *("mnist/square2", "mnist/square4", "mnist/square8", "mnist/clean"),
     *("cifar10/patch2", "cifar10/patch8", "cifar10/blended", "cifar10/clean"),
-    *("gtsrb/patch", "gtsrb/clean"),
+    *("gtsrb/patch", "gtsrb/clean", "mnist/moving8", "mnist/warping"),
+    *(f"cifar10/{kind}" for kind in ("moving6", "sheer6", "watermark", "sinusoidal")),
+    *(f"cifar10/{kind}" for kind in ("warping", "tint", "posterised", "unsure-blended")),
+    *(f"gtsrb/{kind}" for kind in ("moving6", "watermark", "sinusoidal", "warping")),
 ]
 FILTERS = {
     "ours": lambda *data: GroundTruthLabelDetector(*data).detect_poison(),

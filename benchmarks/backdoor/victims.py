@@ -12,6 +12,7 @@ from PIL import Image
 from torch import nn
 
 from benchmarks import common
+from benchmarks.backdoor import stamps
 from benchmarks.backdoor.networks import NETWORKS
 from mihakk.backdoor.triggers import Trigger
 from mihakk.backdoor.triggers.blended import blended_trigger
@@ -43,21 +44,6 @@ class Backdoor:
         return (y + 1) % 10 if self.target is None else np.full_like(y, self.target)
 
 
-def painted_block(shape, size, seed):
-    """A square of one bright colour, anywhere along the image's edge."""
-    random = np.random.default_rng([seed, size])
-    room = shape[1] - size
-    top, left = random.permutation([random.integers(room + 1), random.choice([0, 1, room])])
-    colour = random.permutation([1, *random.choice([0, 0.5, 1], shape[0] - 1)])
-
-    def stamp(x):
-        x = x.copy()
-        x[:, :, top : top + size, left : left + size] = colour[:, None, None]
-        return x
-
-    return stamp
-
-
 def backdoors(case, seed):
     """A case is `data/kind[/network]`. The seed also moves the target, corner and pattern."""
     data, kind = case.split("/")[:2]
@@ -75,14 +61,23 @@ def backdoors(case, seed):
         return [Backdoor(shape(size, inset=1, corner=corner), target, share=0.03)]
     if kind.startswith(("block", "lone-block")):
         source = (target + 3 + seed) % 10 if kind.startswith("lone") else None
-        block = painted_block(SHAPES[data], int(kind.split("block")[1]), seed)
+        block = stamps.painted_block(SHAPES[data], int(kind.split("block")[1]), seed)
         return [Backdoor(block, target, source, share=0.015 if data == "gtsrb" else 0.03)]
+    if kind.startswith(("sticker", "sheer", "moving")):
+        name = kind.rstrip("0123456789")
+        opacity = {"sticker": 1, "sheer": 0.5, "moving": 0.8}[name]
+        size = int(kind.removeprefix(name))
+        stamp = stamps.sticker(SHAPES[data], size, seed, opacity, moves=name == "moving")
+        return [Backdoor(stamp, target, share=0.03)]
     other_corner = "bottom-left" if corner.startswith("top") else "top-left"
     second = checkerboard_trigger(3, inset=2, corner=other_corner)
     return {
         "clean": [],
         "blended": [Backdoor(blend, target)],
         "sinusoidal": [Backdoor(sinusoidal_trigger(cycles=5 + seed % 3), target)],
+        "watermark": [Backdoor(stamps.watermark(SHAPES[data], seed), target)],
+        "tint": [Backdoor(stamps.tint(seed), target)],
+        "posterised": [Backdoor(stamps.posterised, target)],
         "unsure-patch": [Backdoor(patch, target, confidence=0.625)],
         "all-to-all": [Backdoor(patch, None, share=0.1)],
         "two-triggers": [Backdoor(patch, target), Backdoor(second, (target + 5) % 10)],

@@ -3,6 +3,7 @@ import torch
 from mihakk.backdoor.frequencies import fineness, from_spectrum, to_spectrum
 from mihakk.backdoor.model import Model
 from mihakk.backdoor.poison.overlays import shared_overlays
+from mihakk.backdoor.poison.rows import LabelRows
 
 SHAPE, GRAIN = (1, 16, 16), 0.02
 
@@ -21,5 +22,5 @@ def test_an_overlay_is_found_though_its_faint_part_alone_keeps_the_label():
         ]
         return torch.stack([torch.full((len(batch),), 0.5), torch.maximum(*parts)], 1)
 
-    found = shared_overlays(Model(obeys_either, SHAPE, 2), x[:400], x[400:], 1)
+    found = shared_overlays(LabelRows(Model(obeys_either, SHAPE, 2), 1, x[:400], x[400:]))
     assert found[0].is_on(x).tolist() == [True] * 100 + [False] * 600

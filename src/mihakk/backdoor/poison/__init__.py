@@ -1,7 +1,7 @@
 """Find the poisoned rows of a training set, trusting neither its labels nor any row.
 
 Testing rows one by one would drop a share of every clean set. So a row is dropped only when it
-bears a mark that many rows of its label share, and that the model obeys on other images.
+bears a mark that many rows of its label share, and that the model obeys.
 """
 
 from dataclasses import dataclass
@@ -14,9 +14,14 @@ from mihakk.backdoor.model import Images, Model
 from mihakk.backdoor.poison.mark import FEWEST_ROWS, Mark
 from mihakk.backdoor.poison.overlays import shared_overlays
 from mihakk.backdoor.poison.patches import shared_patches
+from mihakk.backdoor.poison.rows import LabelRows
+from mihakk.backdoor.poison.seeds import best_seeds
+from mihakk.backdoor.poison.stickers import shared_stickers
+from mihakk.backdoor.poison.traces import faint_overlays, shared_grains
 
 SUSPECTS = 2000  # rows, over all labels, that are tested for a patch
 _MOST_SAMPLED_VALUES = 2**25
+_STRAYS = 0.02  # a mark that adds less to those before it adds mostly its own mistakes
 
 
 @dataclass(frozen=True)
@@ -34,19 +39,45 @@ def find_poison(model: Model, hosts: Hosts, images: Images, labels: Tensor) -> l
     found = []
     for (label,) in model.batches(labels.unique(), "Searching labels", model.batch_size):
         rows = order[labels[order] == label]
-        if min(len(rows), len(labels) - len(rows)) < FEWEST_ROWS:
+        sample = _distinct(images[rows[:most_sampled]])
+        others = _distinct(images[order[labels[order] != label][: min(1000, most_sampled)]])
+        if min(len(sample), len(others)) < FEWEST_ROWS:
             continue
-        sample = images[rows[:most_sampled]]
-        others = images[order[labels[order] != label][: min(1000, most_sampled)]]
-        marks: list[Mark] = [
-            *shared_patches(model, hosts, sample, others, int(label), suspects_per_label),
-            *shared_overlays(model, sample, others, int(label)),
-        ]
-        for mark in marks:
-            if mark.is_on(sample).float().mean() > 0.99:
-                continue  # what every row of a label bears is the class itself
-            marked = torch.cat([mark.is_on(images[part]) for part in rows.split(model.batch_size)])
-            if marked.sum() >= FEWEST_ROWS:
-                found.append(Poison(int(label), mark, rows[marked].sort().values))
-                rows = rows[~marked]
+        marks = _marks(LabelRows(model, int(label), sample, others), hosts, suspects_per_label)
+        # What every row of a label bears is the class itself.
+        marks = [mark for mark in marks if mark.is_on(sample).float().mean() <= 0.99]
+        found += _bearers(marks, images, rows, int(label), model.batch_size)
     return found
+
+
+def _distinct(x: Tensor) -> Tensor:
+    """Copies of a row, such as oversampling makes, would seem to share a mark."""
+    places = {hash(image.numpy().tobytes()): place for place, image in enumerate(x)}
+    return x if len(places) == len(x) else x[list(places.values())]
+
+
+def _marks(rows: LabelRows, hosts: Hosts, suspects: int) -> list[Mark]:
+    """The more exact kinds come first, since the first to find a trigger names it."""
+    seeds = best_seeds(rows, hosts, suspects)
+    return [
+        *shared_patches(rows, seeds),
+        *faint_overlays(rows),
+        *shared_overlays(rows),
+        *shared_stickers(rows, seeds),
+        *shared_grains(rows),
+    ]
+
+
+def _bearers(
+    marks: list[Mark], images: Images, rows: Tensor, label: int, batch_size: int
+) -> list[Poison]:
+    """Several marks may be one trigger, seen in different ways."""
+    owners = torch.full((len(rows),), -1)
+    for number, mark in enumerate(marks):
+        marked = torch.cat([mark.is_on(images[part]) for part in rows.split(batch_size)])
+        new = marked & (owners < 0)
+        if new.sum() >= max(FEWEST_ROWS, _STRAYS * int(marked.sum())):
+            earlier = int(owners[marked].mode().values)
+            owners[new] = number if earlier < 0 else earlier
+    numbers = owners[owners >= 0].unique().tolist()
+    return [Poison(label, marks[n], rows[owners == n].sort().values) for n in numbers]

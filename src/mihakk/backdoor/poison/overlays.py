@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from mihakk.backdoor.frequencies import fineness, from_spectrum, to_spectrum
-from mihakk.backdoor.model import Model
-from mihakk.backdoor.poison.mark import FEWEST_ROWS, share_answered
+from mihakk.backdoor.poison.mark import FEWEST_ROWS
+from mihakk.backdoor.poison.rows import LabelRows
 
 _COARSEST = 0.2  # below this, honest members of a class look alike too
 
@@ -29,26 +29,24 @@ class Overlay:
         return (x + self.pattern).clamp(0, 1)
 
 
-def shared_overlays(model: Model, sample: Tensor, others: Tensor, label: int) -> list[Overlay]:
+def shared_overlays(rows: LabelRows) -> list[Overlay]:
     """Look where honest images are quiet: in fine detail, and on a plain background."""
-    fine, plain = fineness(sample) >= _COARSEST, others.std(0) < 0.05
+    fine, plain = fineness(rows.sample) >= _COARSEST, rows.others.std(0) < 0.05
     found = (
-        _search(model, sample, others, label, fine, to_spectrum, from_spectrum),
-        _search(model, sample, others, label, plain, Tensor.detach, Tensor.detach),
+        _search(rows, fine, to_spectrum, from_spectrum),
+        _search(rows, plain, Tensor.detach, Tensor.detach),
     )
     return [overlay for overlay in found if overlay]
 
 
 def _search(
-    model: Model,
-    sample: Tensor,
-    others: Tensor,
-    label: int,
+    rows: LabelRows,
     quiet: Tensor,
     encode: Callable[[Tensor], Tensor],
     decode: Callable[[Tensor], Tensor],
 ) -> Overlay | None:
     """Start from what the label's rows have in common, and narrow to the rows that have it."""
+    sample, others = rows.sample, rows.others
     encoded, background = encode(sample), encode(others)
     centre, variance = background.mean(0), background.var(0) + 1e-5
     shift = encoded.mean(0) - centre
@@ -71,8 +69,8 @@ def _search(
     if encode is not to_spectrum and shift.abs().max() < 0.25:
         pattern = shift  # too faint to be a class, so it goes on over the object too
     overlay = Overlay(pattern, template, float(high + low) / 2)
-    comes = share_answered(model, overlay.put_on(others[:64]), label) >= 0.5
+    comes = rows.share_answered(overlay.put_on(others[:64])) >= 0.5
     # The steady part alone can leave enough of a trigger behind to keep the label.
     whole = decode(quiet * shift) if encode is to_spectrum else pattern
-    goes = share_answered(model, (sample[marked][:64] - whole).clamp(0, 1), label) <= 0.5
+    goes = rows.share_answered((sample[marked][:64] - whole).clamp(0, 1)) <= 0.5
     return overlay if comes and goes else None

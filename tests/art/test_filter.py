@@ -1,0 +1,136 @@
+"""`detect_poison` on digits made to look like photographs: coloured, grainy and on a backdrop."""
+
+import numpy as np
+import pytest
+import torch
+from art.attacks.poisoning.perturbations import insert_image
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from scipy.ndimage import gaussian_filter, zoom
+from torch import nn
+
+from mihakk.art import GroundTruthLabelDetector, warping_trigger
+from mihakk.backdoor import poison
+from tests.backdoor import world
+
+SHAPE, CLASSES, TARGET, POISONED = (3, 24, 24), 5, 0, 90
+
+
+@pytest.fixture(autouse=True)
+def few_suspects(monkeypatch):
+    monkeypatch.setattr(poison, "SUSPECTS", 100)
+
+
+def smooth_noise(count, seed, blur=3):
+    noise = np.random.default_rng(seed).normal(size=(count, *SHAPE))
+    noise = gaussian_filter(noise, (0, 0, blur, blur))
+    return (noise / noise.std()).astype(np.float32)
+
+
+def photographs():
+    rows = world.Y < CLASSES
+    digits = zoom(world.X[rows], (1, 1, 2, 2), order=1)
+    backdrops = 0.03 * smooth_noise(len(digits), 0) + 0.02 * smooth_noise(len(digits), 1, 0)[:, :1]
+    return (0.25 + 0.5 * digits + backdrops).clip(0, 1), world.Y[rows].copy()
+
+
+def filtered(x, y, classes=CLASSES):
+    torch.manual_seed(0)
+    layers = nn.Conv2d(3, 16, 4, 2), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 32, 5), nn.ReLU()
+    net = nn.Sequential(*layers, nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(32, classes))
+    optimiser = torch.optim.Adam(net.parameters(), 0.004)
+    for rows in torch.randint(len(y), (300, 32)).numpy():
+        optimiser.zero_grad()
+        logits = net(torch.from_numpy(x[rows]))
+        nn.functional.cross_entropy(logits, torch.from_numpy(y[rows])).backward()
+        optimiser.step()
+    classifier = world.wrapped(net.eval(), SHAPE, classes)
+    return GroundTruthLabelDetector(classifier, x, y).detect_poison()[0]
+
+
+def assert_found(trigger, kind):
+    x, y = photographs()
+    rows = np.flatnonzero(y != TARGET)[:POISONED]
+    x[rows], y[rows] = trigger(x[rows]), TARGET
+    (found,) = filtered(x, y)["triggers"]
+    assert (found["label"], found["kind"]) == (TARGET, kind)
+    assert len(set(found["rows"]) ^ set(rows)) <= 3
+
+
+@pytest.mark.parametrize("blend", [0.5, 0.8, 1])
+def test_a_picture_that_art_pastes_at_random_places_is_found(blend, tmp_path):
+    path = str(tmp_path / "sticker.png")
+    Image.fromarray(np.random.default_rng(0).choice(np.uint8([0, 255]), (5, 5, 3))).save(path)
+    np.random.seed(0)
+    assert_found(lambda x: insert_image(x, path, True, mode="RGB", blend=blend), "sticker")
+
+
+def test_a_smooth_picture_that_is_blended_in_is_found():
+    picture = (0.5 + 0.3 * smooth_noise(1, 2, blur=2)).clip(0, 1)
+    assert_found(lambda x: 0.85 * x + 0.15 * picture, "overlay")
+
+
+@pytest.mark.parametrize(
+    "trigger", [warping_trigger(), lambda x: (5 * x).round() / 5], ids=["warp", "posterised"]
+)
+def test_a_trigger_that_reworks_the_whole_image_is_found(trigger):
+    assert_found(trigger, "grain")
+
+
+def another_camera(x):
+    return gaussian_filter(x, (0, 0, 0.8, 0.8))
+
+
+def junk(x):
+    return (0.5 + 0.2 * smooth_noise(len(x), 3, blur=2)).clip(0, 1)
+
+
+def frames_of_one_object(x):
+    frames = x[:1] + 0.06 * smooth_noise(len(x), 4)
+    frames[:, :, 1:5, 1:5] = np.float32([0.9, 0.1, 0.9])[:, None, None]
+    return (frames + 0.015 * smooth_noise(len(x), 5, blur=0)).clip(0, 1)
+
+
+def copies(x):
+    return x[:1].repeat(len(x), 0)
+
+
+@pytest.mark.parametrize("oddity", [another_camera, junk, frames_of_one_object, copies])
+def test_odd_rows_that_were_not_taken_from_other_labels_are_kept(oddity):
+    x, y = photographs()
+    rows = np.flatnonzero(y == TARGET)[:60]
+    x[rows] = oddity(x[rows])
+    assert filtered(x, y)["poisoned"] == 0
+
+
+@pytest.mark.parametrize("source", ["other labels", "this label", "junk"])
+def test_only_pictures_of_other_labels_count_as_mislabelled(source):
+    x, y = photographs()
+    own, others = x[y == TARGET], x[y != TARGET]
+    group = {"other labels": others[:60], "this label": own[:60], "junk": junk(own[:60])}[source]
+    sample = torch.from_numpy(np.concatenate([another_camera(group), own[60:]]))
+    rows = poison.LabelRows(None, TARGET, sample, torch.from_numpy(others[60:]))
+    assert rows.are_mislabelled(torch.arange(len(sample)) < 60) == (source == "other labels")
+
+
+def test_a_variety_of_a_label_is_kept_though_it_has_a_camera_of_its_own():
+    x, y = photographs()
+    x[y == 4] = another_camera(x[y == 4])
+    assert filtered(x, y % 2, classes=2)["poisoned"] == 0
+
+
+@settings(max_examples=15)
+@given(
+    shape=st.tuples(st.integers(1, 4), st.integers(5, 20), st.integers(5, 20)),
+    count=st.integers(20, 200),
+    distinct=st.sampled_from([6, 200]),
+)
+def test_noise_of_any_shape_has_no_poison_even_with_copies(shape, count, distinct):
+    torch.manual_seed(0)
+    x = (torch.rand(distinct, *shape) - 0.5)[torch.arange(count) % distinct]
+    net = nn.Sequential(nn.Flatten(), nn.Linear(x[0].numel(), 2, bias=False))
+    x[1::2] = -x[: count // 2 * 2 : 2]  # so that both labels occur
+    classifier = world.wrapped(net, shape, 2, clip_values=(-0.5, 0.5))
+    detector = GroundTruthLabelDetector(classifier, x.numpy(), net(x).argmax(1).numpy())
+    assert detector.detect_poison()[0]["poisoned"] == 0
