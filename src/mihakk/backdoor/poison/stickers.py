@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mihakk.backdoor.poison.colours import colour_axes, recoloured
 from mihakk.backdoor.poison.mark import FEWEST_ROWS, parting_level
+from mihakk.backdoor.poison.planes import colour_axes, recoloured, shrinkage, shrunk
 from mihakk.backdoor.poison.rows import LabelRows
 from mihakk.backdoor.poison.seeds import Seed
 
@@ -19,7 +19,7 @@ class _Details:
     """The edges and specks of some images, ready to have a template slid over them."""
 
     def __init__(self, colours: Tensor, x: Tensor) -> None:
-        self.values = _edges(recoloured(colours, x))
+        self.values = _edges(colours, x)
         self._spectrum = torch.fft.rfft2(self.values)
         self._energy = torch.fft.rfft2(self.values.square().sum(1))
 
@@ -47,20 +47,20 @@ def shared_stickers(rows: LabelRows, seeds: list[Seed]) -> list[Sticker]:
     """Slide the part of each seed that carries its label over the other rows."""
     sample, others = rows.sample[:_SEARCHED], rows.others[:_BACKGROUND]
     axes = colour_axes(others)
-    colours = axes / _edges(recoloured(axes, others)).std((0, 2, 3)).clamp(min=0.02)[:, None]
+    colours = axes / _edges(axes, others).std((0, 2, 3)).clamp(min=0.02)[:, None]
     details, background = _Details(colours, sample), _Details(colours, others)
     found: list[Sticker] = []
     for seed in seeds:
         if any(sticker.is_on(seed.image[None]) for sticker in found):
             continue
-        first = _Details(colours, seed.image[None]).values[0] * _window(seed, _FIRST_WINDOW)
+        first = _edges(colours, seed.image[None])[0] * _window(seed, _FIRST_WINDOW)
         fitted = _fit(details, background, first, _window(seed, _WIDEST))
         if fitted is None:
             continue
         template, threshold = fitted
         likeness, shifts = details.match(template)
         marked = likeness > threshold
-        group = _aligned(sample[marked][:_GROUP], shifts[marked][:_GROUP])
+        group = _aligned(sample[marked][:_GROUP], shrinkage(sample) * shifts[marked][:_GROUP])
         stuck = _stuck_on(others[:_GROUP], group, template.any(0))
         if rows.share_answered(stuck) >= 0.5 and rows.are_borrowed(marked):
             found.append(Sticker(colours, template, threshold))
@@ -96,36 +96,31 @@ def _fit(
 
 def _stuck_on(x: Tensor, group: Tensor, outline: Tensor) -> Tensor:
     """The group's mean inside the outline, with `x` showing through as much as the group does."""
-    reach = 2 * _reach(x)
-    inside = -_widened(-_widened(outline[None].float(), reach), reach) > 0
+    closed = -_widened(-_widened(outline[None, None].float(), 2), 2)
+    inside = functional.interpolate(closed, x.shape[2:]) > 0
     through = (group.std(0).mean(0) / (x.std() + 1e-6)).clamp(max=1)
     return (group.mean(0) + through * (x - x.mean())).where(inside, x).clamp(0, 1)
 
 
-def _edges(x: Tensor) -> Tensor:
-    return x - _blurred(x, _reach(x))
+def _edges(colours: Tensor, x: Tensor) -> Tensor:
+    small = recoloured(colours, shrunk(x))
+    return small - _blurred(small, 1)
 
 
 def _window(seed: Seed, share: float) -> Tensor:
     """A square, `share` of the image's side, about the heart of the seed's region."""
-    side = min(seed.region.shape[1:])
-    heart = _blurred(seed.region, max(1, side // 12))
+    region = shrunk(seed.region)
+    side = min(region.shape[1:])
+    heart = _blurred(region, max(1, side // 12))
     return _widened((heart == heart.max()).float(), max(1, round(share * side / 2)))[0].bool()
 
 
-def _reach(x: Tensor) -> int:
-    return max(1, min(x.shape[2:]) // 32)
-
-
 def _blurred(x: Tensor, reach: int) -> Tensor:
-    padded = functional.pad(x, [reach] * 4, mode="replicate")
-    tall = functional.avg_pool2d(padded, (2 * reach + 1, 1), 1)
-    return functional.avg_pool2d(tall, (1, 2 * reach + 1), 1)
+    return functional.avg_pool2d(functional.pad(x, [reach] * 4, "replicate"), 2 * reach + 1, 1)
 
 
 def _widened(mask: Tensor, reach: int) -> Tensor:
-    tall = functional.max_pool2d(mask, (2 * reach + 1, 1), 1, (reach, 0))
-    return functional.max_pool2d(tall, (1, 2 * reach + 1), 1, (0, reach))
+    return functional.max_pool2d(mask, 2 * reach + 1, 1, reach)
 
 
 def _aligned(x: Tensor, shifts: Tensor) -> Tensor:

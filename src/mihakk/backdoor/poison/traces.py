@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from mihakk.backdoor.frequencies import fineness, from_spectrum, to_spectrum
-from mihakk.backdoor.poison.colours import colour_axes, recoloured
 from mihakk.backdoor.poison.mark import FEWEST_ROWS, parting_level
+from mihakk.backdoor.poison.planes import colour_axes, recoloured, shrunk
 from mihakk.backdoor.poison.rows import LabelRows
 
 _FIRST_GUESSES = 30
@@ -61,7 +61,7 @@ def _search(rows: LabelRows, kind: str, view: View, correlated: bool) -> list[Tr
 
 def _slopes(axes: Tensor, x: Tensor) -> Tensor:
     """Which way each colour slopes. A faint pattern decides that wherever the picture is flat."""
-    planes = recoloured(axes, x)
+    planes = recoloured(axes, shrunk(x))
     slopes = torch.cat([planes.diff(dim=side).flatten(1) for side in (2, 3)], 1)
     return (slopes / _GENTLE).tanh()
 
