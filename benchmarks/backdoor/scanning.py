@@ -16,12 +16,9 @@ BACKDOORED = [
 LARGE = [
     *("mnist/square8", "mnist/square16", "mnist/lone-block10", "mnist/block12"),
     *("cifar10/block10", "cifar10/lone-block12", "cifar10/square16", "gtsrb/block12"),
-    *(
-        "mnist/block12/mobilenet",
-        "cifar10/block12/resnet",
-        "cifar10/block12/vit",
-        "cifar10/patch12",
-    ),
+    *("mnist/block12/mobilenet", "cifar10/block12/resnet", "cifar10/block12/vit"),
+    *("cifar10/patch12", "mnist/sticker12", "cifar10/sticker12", "gtsrb/sticker12"),
+    "cifar10/sticker12/resnet",
 ]
 HARDER = [
     *("cifar10/unsure-large", "mnist/all-to-all", "mnist/two-triggers"),

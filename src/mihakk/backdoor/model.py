@@ -77,13 +77,15 @@ class Model:
         return labels
 
     @torch.enable_grad()
-    def gradient(self, x: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits, and each image's gradient of its label's margin."""
+    def gradient(
+        self, x: Tensor, labels: Tensor, lead: Callable[[Tensor, Tensor], Tensor] = margin
+    ) -> tuple[Tensor, Tensor]:
+        """The logits, and each image's gradient of its label's `lead`."""
         logits, gradients = [], []
         size = self.batch_size
         for part, wanted in zip(x.detach().split(size), labels.split(size), strict=True):
             output = self.function(part.requires_grad_())
-            total, gradient = margin(output, wanted).sum(), None
+            total, gradient = lead(output, wanted).sum(), None
             if total.requires_grad:
                 with blamed_on_model("when asked for a gradient"):
                     (gradient,) = torch.autograd.grad(total, part, allow_unused=True)

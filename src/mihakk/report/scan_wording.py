@@ -3,9 +3,11 @@
 from mihakk.report.scan import Record
 
 _CHEAPER = "Other labels would take about {usual}."
+_SCORED = "It scores {score:.1f}, where 1 is usual."
 _TRIGGERS = {
     "patch": ("A mask", "{:.1f} pixels", _CHEAPER),
-    "block": ("A plain block", "{:.0f} pixels", "It scores {score:.1f}, where 1 is usual."),
+    "block": ("A plain block", "{:.0f} pixels", _SCORED),
+    "picture": ("A patterned square", "{:.0f} pixels", _SCORED),
     "stripes": ("A grating", "{:.1%} of the pixel range", _CHEAPER),
     "warp": ("A warp", "{:.2f} pixels", _CHEAPER),
 }
@@ -88,11 +90,11 @@ def on_model(summary: Record, names: dict[int, str]) -> str:
             f"Inconclusive: it is unusually easy to force {doubtful}. The trigger may be planted, "
             "or an accident of training. Look at it, and at the training images of that label."
         )
-    missed = "large patterned patches, or triggers that change from image to image"
+    missed = "every large patch, nor triggers that change from image to image"
     if not summary["source_specific"]:
         missed += ", or that work on one source class only (name their targets with --labels)"
     return (
-        f"No small patch, plain block, stripes or warp stands out for any of the "
+        f"No patch, block, stripes or warp stands out for any of the "
         f"{len(summary['labels_searched'])} labels searched. That does not prove the model clean: "
         f"this search cannot see {missed}. "
         "To test for those, give inputs that it gets wrong as --suspects."

@@ -11,12 +11,13 @@ from mihakk.backdoor.scanning.blocks import BLOCKS
 from mihakk.backdoor.scanning.clean import FEWEST_IMAGES, Clean
 from mihakk.backdoor.scanning.contest import contest
 from mihakk.backdoor.scanning.patches import PATCHES
+from mihakk.backdoor.scanning.pictures import PICTURES
 from mihakk.backdoor.scanning.result import ScanResult
 from mihakk.backdoor.scanning.stripes import STRIPES
 from mihakk.backdoor.scanning.warps import WARPS
 from mihakk.errors import InputError
 
-KINDS = {kind.name: kind for kind in (PATCHES, BLOCKS, STRIPES, WARPS)}
+KINDS = {kind.name: kind for kind in (PATCHES, BLOCKS, PICTURES, STRIPES, WARPS)}
 _MOST_CLASSES_PAIRED = 10
 _MOST_SOURCES = 50
 
