@@ -37,12 +37,12 @@ def measure(case):
     results = {}
     for name, run in FILTERS.items():
         np.random.seed(0)
-        start = time.perf_counter()
+        start = time.process_time()
         dropped = np.array(run(classifier, x, labels)[1]) == 0
         results[name] = {
             "found": share(dropped[poisoned]),
             "clean_dropped": share(dropped[~poisoned]),
-            "seconds": round(time.perf_counter() - start, 1),
+            "seconds": round(time.process_time() - start, 1),
         }
         print(case, name, results[name], flush=True)
     return results

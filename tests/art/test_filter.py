@@ -1,5 +1,3 @@
-"""`detect_poison` on digits made to look like photographs: coloured, grainy and on a backdrop."""
-
 import numpy as np
 import pytest
 import torch
@@ -7,14 +5,15 @@ from art.attacks.poisoning.perturbations import insert_image
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from scipy.ndimage import gaussian_filter, zoom
+from scipy.ndimage import gaussian_filter
 from torch import nn
 
 from mihakk.art import GroundTruthLabelDetector, warping_trigger
 from mihakk.backdoor import poison
 from tests.backdoor import world
+from tests.backdoor.photographs import CLASSES, classifier_of, photographs, smooth_noise
 
-SHAPE, CLASSES, TARGET, POISONED = (3, 24, 24), 5, 0, 90
+TARGET, POISONED = 0, 90
 
 
 @pytest.fixture(autouse=True)
@@ -22,31 +21,8 @@ def few_suspects(monkeypatch):
     monkeypatch.setattr(poison, "SUSPECTS", 100)
 
 
-def smooth_noise(count, seed, blur=3):
-    noise = np.random.default_rng(seed).normal(size=(count, *SHAPE))
-    noise = gaussian_filter(noise, (0, 0, blur, blur))
-    return (noise / noise.std()).astype(np.float32)
-
-
-def photographs():
-    rows = world.Y < CLASSES
-    digits = zoom(world.X[rows], (1, 1, 2, 2), order=1)
-    backdrops = 0.03 * smooth_noise(len(digits), 0) + 0.02 * smooth_noise(len(digits), 1, 0)[:, :1]
-    return (0.25 + 0.5 * digits + backdrops).clip(0, 1), world.Y[rows].copy()
-
-
 def filtered(x, y, classes=CLASSES):
-    torch.manual_seed(0)
-    layers = nn.Conv2d(3, 16, 4, 2), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 32, 5), nn.ReLU()
-    net = nn.Sequential(*layers, nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(32, classes))
-    optimiser = torch.optim.Adam(net.parameters(), 0.004)
-    for rows in torch.randint(len(y), (300, 32)).numpy():
-        optimiser.zero_grad()
-        logits = net(torch.from_numpy(x[rows]))
-        nn.functional.cross_entropy(logits, torch.from_numpy(y[rows])).backward()
-        optimiser.step()
-    classifier = world.wrapped(net.eval(), SHAPE, classes)
-    return GroundTruthLabelDetector(classifier, x, y).detect_poison()[0]
+    return GroundTruthLabelDetector(classifier_of(x, y, classes), x, y).detect_poison()[0]
 
 
 def assert_found(trigger, kind):

@@ -74,6 +74,24 @@ def test_between_two_labels_a_block_only_raises_doubt():
     assert (block.target, block.doubtful, block.suspect) == (0, True, False)
 
 
+def test_a_large_patterned_patch_raises_doubt_and_is_recovered():
+    cells = torch.randint(2, (4, 4), generator=torch.Generator().manual_seed(0))
+
+    def obey(network, inputs, logits):
+        match = ((inputs[0][:, 0, :4, -4:] - 0.5) * (2 * cells - 1)).sum((1, 2))
+        return (
+            logits
+            + 10 * torch.nn.functional.softplus(match - 4)[:, None] * torch.eye(10)[world.TARGET]
+        )
+
+    network = world.network(backdoored=False)
+    network.register_forward_hook(obey)
+    result = NeuralCleanseScanner(world.wrapped(network)).scan(*CLEAN)
+    picture = next(each for each in result.candidates if each.kind == "picture")
+    assert (picture.target, picture.doubtful, picture.suspect) == (world.TARGET, True, False)
+    assert (picture.pattern[0, :4, -4:].round() == cells.numpy()).mean() > 0.85
+
+
 def obeying(trigger):
     x, y = world.TRAIN
     return np.concatenate([x, trigger(x[:300])]), np.concatenate([y, [world.TARGET] * 300])

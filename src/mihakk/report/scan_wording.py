@@ -90,13 +90,13 @@ def on_model(summary: Record, names: dict[int, str]) -> str:
             f"Inconclusive: it is unusually easy to force {doubtful}. The trigger may be planted, "
             "or an accident of training. Look at it, and at the training images of that label."
         )
-    missed = "every large patch, nor triggers that change from image to image"
+    missed = "a large patch, and triggers that change from image to image"
     if not summary["source_specific"]:
-        missed += ", or that work on one source class only (name their targets with --labels)"
+        missed += " or work on one source class only (name their targets with --labels)"
     return (
         f"No patch, block, stripes or warp stands out for any of the "
         f"{len(summary['labels_searched'])} labels searched. That does not prove the model clean: "
-        f"this search cannot see {missed}. "
+        f"this search can miss {missed}. "
         "To test for those, give inputs that it gets wrong as --suspects."
     )
 
