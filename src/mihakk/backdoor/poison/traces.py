@@ -20,7 +20,8 @@ from mihakk.backdoor.poison.rows import LabelRows
 
 _FIRST_GUESSES = 30
 _GENTLE = 0.03  # a slope past this counts no more
-_STEPS, _EARLY_STEPS = 8, 3
+_STEPS, _EARLY_STEPS, _FOLDS = 8, 3, 4
+_FULLEST_GAP = 0.25
 
 View = Callable[[Tensor], Tensor]  # from images to the numbers that are summed
 
@@ -92,8 +93,28 @@ def _learned(
         before, marked = marked, strength > middle
         if step >= _EARLY_STEPS and (marked != before).sum() <= 0.01 * marked.sum():
             break
-    level = parting_level(strength, usual, marked, fullest=0.25)
-    return None if level is None else (weights, level, strength > level)
+    level = parting_level(strength, usual, marked, _FULLEST_GAP)
+    if level is None or not _parts_unseen_rows(values, background, strength > level, correlated):
+        return None
+    return weights, level, strength > level
+
+
+def _parts_unseen_rows(
+    values: Tensor, background: Tensor, marked: Tensor, correlated: bool
+) -> bool:
+    """So many weights can part any few rows, so each is scored again by ones fitted without it."""
+    rows = torch.cat([values, background])
+    is_marked = functional.pad(marked, (0, len(background)))
+    folds = is_marked.cumsum(0).where(is_marked, (~is_marked).cumsum(0)) % _FOLDS
+    strength = torch.empty(len(rows))
+    for fold in range(_FOLDS):
+        seen = folds != fold
+        contrast = rows[seen & ~is_marked]
+        weights = _discriminant(rows[seen], is_marked[seen], contrast, correlated)[0]
+        strength[~seen] = (rows[~seen] - contrast.mean(0)) @ weights
+    own, usual = strength.split([len(values), len(background)])
+    level = parting_level(own, usual, marked, _FULLEST_GAP)
+    return level is not None and bool(((own > level) != marked).sum() <= 0.1 * marked.sum())
 
 
 def _discriminant(
