@@ -12,6 +12,7 @@ from mihakk.backdoor.poison.rows import LabelRows
 from mihakk.backdoor.poison.seeds import Seed
 
 _GROUP, _SEARCHED, _BACKGROUND = 64, 1000, 200
+_MANY_ROWS = 24  # fewer can share a feature of their class, and a gap below it, by chance
 _FIRST_WINDOW, _WIDEST = 0.2, 0.6  # of the image's side
 
 
@@ -62,7 +63,8 @@ def shared_stickers(rows: LabelRows, seeds: list[Seed]) -> list[Sticker]:
         marked = likeness > threshold
         group = _aligned(sample[marked][:_GROUP], shrinkage(sample) * shifts[marked][:_GROUP])
         stuck = _stuck_on(others[:_GROUP], group, template.any(0))
-        if rows.share_answered(stuck) >= 0.5 and rows.are_borrowed(marked):
+        is_no_fluke = marked.sum() >= _MANY_ROWS or rows.are_mislabelled(marked)
+        if is_no_fluke and rows.share_answered(stuck) >= 0.5 and rows.are_borrowed(marked):
             found.append(Sticker(colours, template, threshold))
     return found
 
