@@ -80,14 +80,14 @@ def _stands_apart(patch: Patch, rows: LabelRows, unmarked: Tensor) -> bool:
     relative = distance[~marked] / patch.distance(unmarked).mean()
     if count < FEWEST_ROWS:
         return False
-    if distance[marked].median() < _EXACT:
-        is_apart = (relative < 0.4).sum() <= count / 2 and area <= 0.5
-    else:  # Photographs of one object agree roughly too, so a rough match needs much more.
-        is_apart = (relative < 0.6).sum() <= count / 8 and area <= 0.1
-        if is_apart and not rows.are_borrowed(marked, patch.mask):
-            return False
+    is_exact = distance[marked].median() < _EXACT
+    # Photographs of one object agree roughly too, so a rough match needs much more.
+    near, most_near, largest = (0.4, count / 2, 0.5) if is_exact else (0.6, count / 8, 0.1)
+    if (relative < near).sum() > most_near or area > largest:
+        return False
     variety = [x[:_GROUP, ~patch.mask].std(0).mean() for x in (sample[marked], unmarked)]
-    return bool(is_apart and variety[0] > 0.6 * variety[1])
+    is_varied = variety[0] > 0.6 * variety[1]
+    return bool(is_varied and (is_exact or rows.are_borrowed(marked, patch.mask)))
 
 
 def _decides(patch: Patch, rows: LabelRows, seed: Seed) -> bool:
