@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from mihakk.files import cache_folder
+from mihakk.runs.files import cache_folder
 
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results"

@@ -20,16 +20,16 @@ from mihakk.arabic.edit import Edit
 from mihakk.arabic.kinds.auditory import auditory_edits
 from mihakk.arabic.words import first_words
 from mihakk.attack.csf import PaperSearch
-from mihakk.attack.ngram import train_ngram_model
 from mihakk.attack.recipes import Recipe
 from mihakk.attack.sample import sample_reviews
-from mihakk.attack.training import Schedule, fine_tune, has_bf16
 from mihakk.auditing.metrics import metrics
 from mihakk.data.texts import TextFile
 from mihakk.errors import InputError
-from mihakk.files import cache_folder
-from mihakk.rates import percent, rate
+from mihakk.hardening.training import Schedule, fine_tune, has_bf16
 from mihakk.report.attack_plots import METRICS, metrics_against_edits
+from mihakk.runs.files import cache_folder
+from mihakk.runs.rates import percent, rate
+from mihakk.victims.ngram import train_ngram_model
 
 SEED = 0
 CACHE = cache_folder()

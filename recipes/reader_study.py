@@ -17,7 +17,7 @@ from openpyxl.styles import Alignment
 
 from mihakk.auditing.folder import AuditFolder
 from mihakk.errors import InputError
-from mihakk.rates import percent, rate
+from mihakk.runs.rates import percent, rate
 
 ATTACKS = {"ar-attack1": "auditory", "one look-alike letter": "visual"}
 ANSWERS = {"yes": True, "y": True, "نعم": True, "no": False, "n": False, "لا": False}

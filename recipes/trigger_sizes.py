@@ -22,9 +22,9 @@ from mihakk.backdoor.cheapest_repair import cheapest_repair
 from mihakk.backdoor.model import margin
 from mihakk.backdoor.reversal import reverse
 from mihakk.errors import InputError
-from mihakk.files import cache_folder, replacing, write_json
-from mihakk.rates import percent, rate
 from mihakk.report.scan_plots import cost_by_label, index_by_size
+from mihakk.runs.files import cache_folder, replacing, write_json
+from mihakk.runs.rates import percent, rate
 
 SEED, SOURCE, TARGET, POISONED = 0, 9, 0, 0.03
 MNIST = "https://storage.googleapis.com/tensorflow/tf-keras-datasets/mnist.npz"

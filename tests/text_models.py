@@ -56,7 +56,7 @@ def save_tiny_bert(folder):
     import torch
     from transformers import BertConfig, BertForSequenceClassification, BertTokenizerFast
 
-    from mihakk.attack.training import Schedule, fine_tune
+    from mihakk.hardening.training import Schedule, fine_tune
 
     texts, labels = sample_reviews("train")
     words = sorted({word for text in texts for word in text.split()})

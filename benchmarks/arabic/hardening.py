@@ -14,10 +14,10 @@ from benchmarks.common import CACHE, save_result
 from mihakk.arabic.folds import FOLDS
 from mihakk.attack.defaults import DEFAULT_SEED
 from mihakk.attack.greedy import GreedySearch
-from mihakk.attack.huggingface import load_classifier
 from mihakk.attack.recipes import Recipe
-from mihakk.attack.training import Schedule, fine_tune
+from mihakk.hardening.training import Schedule, fine_tune
 from mihakk.hardening.vocabulary import fold_tokenizer
+from mihakk.victims.huggingface import load_classifier
 
 SOURCE = "minilm-labr"
 # The later test rows were used to develop the method.

@@ -17,7 +17,8 @@ from benchmarks.arabic.victims import SETTINGS, correctly_classified, model_of
 from benchmarks.common import CACHE, save_result
 from mihakk.attack.greedy import GreedySearch
 from mihakk.attack.recipes import Recipe
-from mihakk.attack.victims import Victim, load_victim
+from mihakk.victims.loading import load_victim
+from mihakk.victims.victim import Victim
 
 BUDGETS = (1, 2, 5)
 SLOW_TEXTS = 100

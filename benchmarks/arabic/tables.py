@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from benchmarks.arabic.victims import SETTINGS
 from benchmarks.common import ROOT, fill_block, load_result, markdown_table, provenance
-from mihakk.rates import percent, rate
+from mihakk.runs.rates import percent, rate
 
 PAGE = "docs/arabic-benchmarks.md"
 BUDGETS = (1, 2, 5)

@@ -12,8 +12,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from benchmarks.common import CACHE, DATA
 from mihakk.arabic.words import first_words
-from mihakk.attack.ngram import train_ngram_model
-from mihakk.attack.training import Schedule, fine_tune
+from mihakk.hardening.training import Schedule, fine_tune
+from mihakk.victims.ngram import train_ngram_model
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CLASSES = {"labr": ["negative", "positive"], "arsarcasm": ["negative", "neutral", "positive"]}

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks import common
 from benchmarks.backdoor import baselines, victims
 from mihakk.art import GroundTruthLabelDetector
-from mihakk.rates import rate
+from mihakk.runs.rates import rate
 
 CLEAN, TRIGGERED, HONEST = 1000, 200, 80
 PAPER_TRIGGERED, PAPER_HONEST = 40, 15  # the L1 table costs ten default verdicts an image

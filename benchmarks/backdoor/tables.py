@@ -5,7 +5,7 @@ from statistics import mean
 
 from benchmarks.backdoor.detection import OPEN
 from benchmarks.common import RESULTS, ROOT, fill_block, load_result, markdown_table, provenance
-from mihakk.rates import percent, rate
+from mihakk.runs.rates import percent, rate
 
 BASELINES = ("paper", "margin", "STRIP", "SCALE-UP")
 

@@ -5,15 +5,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mihakk.auditing.api import audit as audit
     from mihakk.hardening.api import harden as harden
+    from mihakk.scanning.api import scan as scan
+
+_JOBS = {"audit": "auditing", "harden": "hardening", "scan": "scanning"}
 
 
 def __getattr__(name: str) -> object:
-    if name == "audit":
-        from mihakk.auditing.api import audit
-
-        return audit
-    if name == "harden":
-        from mihakk.hardening.api import harden
-
-        return harden
-    raise AttributeError(f"module 'mihakk' has no attribute {name!r}")
+    if name not in _JOBS:
+        raise AttributeError(f"module 'mihakk' has no attribute {name!r}")
+    return getattr(__import__(f"mihakk.{_JOBS[name]}.api", fromlist=[name]), name)

@@ -1,9 +1,19 @@
-"""The one exception for mistakes that the user can put right."""
+"""The one exception for mistakes that the user can put right, and messages safe to show."""
+
+import re
+
+# Control characters, line breaks, and marks that reorder the rest of a line.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class InputError(ValueError):
     """Bad input. The message names the cause, and the command line shows it with no traceback."""
 
 
-def model_raised(error: Exception, when: str = "") -> str:
-    return f"The model raised {type(error).__name__} {when}".rstrip() + f": {error}"
+def one_line(text: str) -> str:
+    """With escapes for whatever could forge another line, or disguise this one."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def model_raised(error: BaseException, when: str = "") -> str:
+    return one_line(f"The model raised {type(error).__name__} {when}".rstrip() + f": {error}")

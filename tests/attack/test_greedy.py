@@ -13,7 +13,7 @@ from mihakk.arabic.words import arabic_words
 from mihakk.attack.greedy import GreedySearch
 from mihakk.attack.recipes import RECIPES, Recipe
 from mihakk.attack.sample import sample_model, sample_reviews
-from mihakk.attack.victims import Victim
+from mihakk.victims.victim import Victim
 from tests.text_models import Recording, hashed_words, messy_texts, sentences, stubborn
 
 

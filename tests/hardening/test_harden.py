@@ -13,14 +13,13 @@ from safetensors.torch import load_file
 from transformers import pipeline
 
 import mihakk
-from mihakk.attack import training
-from mihakk.attack.huggingface import load_classifier
 from mihakk.attack.results import Example
 from mihakk.attack.sample import LABEL_NAMES, sample_reviews
-from mihakk.hardening import cure
+from mihakk.hardening import cure, training
 from mihakk.hardening.noise import with_slips
 from mihakk.hardening.split import split_rows
 from mihakk.report.hardening import failures
+from mihakk.victims.huggingface import load_classifier
 from tests.text_models import messy_texts
 
 TEXTS, LABELS = sample_reviews("train")

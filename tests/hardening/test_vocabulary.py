@@ -17,9 +17,9 @@ from mihakk.arabic.folds import FOLDS
 from mihakk.arabic.slips import slips_of
 from mihakk.arabic.words import Word
 from mihakk.attack.defaults import FOLD_NAMES
-from mihakk.attack.huggingface import load_classifier
 from mihakk.attack.sample import sample_reviews
 from mihakk.hardening.vocabulary import fold_tokenizer
+from mihakk.victims.huggingface import load_classifier
 from tests.text_models import LETTERS, messy_texts, plain_words
 
 TEXTS = [*sample_reviews("train")[0], " ".join(LETTERS), LETTERS, "plain English, 42"]

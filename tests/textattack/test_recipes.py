@@ -17,10 +17,10 @@ import mihakk.textattack as ours
 from mihakk import audit
 from mihakk.arabic.edit import Edit, apply_edits
 from mihakk.arabic.words import arabic_words
-from mihakk.attack.huggingface import load_classifier
 from mihakk.attack.recipes import RECIPES
 from mihakk.attack.sample import sample_reviews
 from mihakk.textattack.patches import RECIPE_CLASSES
+from mihakk.victims.huggingface import load_classifier
 from tests.text_models import hashed_words, messy_texts, stubborn
 from tests.textattack.wrappers import FunctionWrapper, attack_own_answer
 

@@ -13,9 +13,9 @@ from mihakk.backdoor import checkpoint
 from mihakk.backdoor.hosts import shuffled
 from mihakk.data.images import ImageSet, read_images
 from mihakk.errors import InputError
-from mihakk.rates import rate
 from mihakk.report import scan as report
 from mihakk.report.scan import Record
+from mihakk.runs.rates import rate
 
 _MOST_CLEAN_IMAGES = 10_000
 _CHECKED_IMAGES = 100  # beside a saved calibration, they only show that the model is fed rightly

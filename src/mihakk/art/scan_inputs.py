@@ -8,10 +8,10 @@ import numpy as np
 from mihakk.art.detector import GroundTruthLabelDetector
 from mihakk.backdoor import excess
 from mihakk.backdoor.findings import Findings
-from mihakk.rates import rate
 from mihakk.report import scan_wording
 from mihakk.report.scan import Record
 from mihakk.report.scan_records import describe, illustrate
+from mihakk.runs.rates import rate
 
 _CHUNK_VALUES = 2**25
 _MOST_SHOWN = 40

@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from cachetools import LRUCache
 
-from mihakk.attack.scores import Matrix
 from mihakk.attack.search import QueryFailed
-from mihakk.attack.victims import Victim
 from mihakk.errors import InputError, model_raised
+from mihakk.victims.scores import Matrix
+from mihakk.victims.victim import Victim
 
 # Far more than the searches under way can ask, and a bound on memory.
 _REMEMBERED_SCORES = 2**17

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from sklearn.pipeline import Pipeline
 
-from mihakk.attack.ngram import train_ngram_model
+from mihakk.victims.ngram import train_ngram_model
 
 LABEL_NAMES = ["negative", "positive"]
 

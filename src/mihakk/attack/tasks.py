@@ -9,7 +9,6 @@ from mihakk.arabic.words import Word, arabic_words
 from mihakk.attack.engine import Request, Task
 from mihakk.attack.recipes import Recipe
 from mihakk.attack.results import Example, Result
-from mihakk.attack.scores import Matrix
 from mihakk.attack.search import (
     NOTHING_TO_EDIT,
     Board,
@@ -19,7 +18,8 @@ from mihakk.attack.search import (
     is_probe,
     visible_sites,
 )
-from mihakk.attack.victims import Victim
+from mihakk.victims.scores import Matrix
+from mihakk.victims.victim import Victim
 
 # Three times the longest of 11,000 real book reviews.
 MAX_TEXT_CHARACTERS = 50_000

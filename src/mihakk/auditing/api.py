@@ -10,14 +10,14 @@ from tqdm import tqdm
 from mihakk.attack.defaults import DEFAULT_RECIPES, DEFAULT_SEED
 from mihakk.attack.recipes import Recipe
 from mihakk.attack.results import Result
-from mihakk.attack.victims import load_victim
 from mihakk.auditing.examples import check_counts, examples_of
 from mihakk.auditing.folder import FORMAT_VERSION, AuditFolder
 from mihakk.auditing.run import Run, Settings
 from mihakk.auditing.summary import summarise
-from mihakk.files import write_json
-from mihakk.progress import bar_settings
 from mihakk.report.attack import write_attack_report
+from mihakk.runs.files import write_json
+from mihakk.runs.progress import bar_settings
+from mihakk.victims.loading import load_victim
 
 
 @dataclass(frozen=True)

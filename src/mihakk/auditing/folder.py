@@ -9,7 +9,7 @@ from typing import Any
 from mihakk.attack.results import Result
 from mihakk.auditing.claims import check_same_run, locked
 from mihakk.errors import InputError
-from mihakk.files import opened, replacing, write_json
+from mihakk.runs.files import opened, replacing, write_json
 
 FORMAT_VERSION = 1
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from statistics import fmean
 from typing import TypedDict
 
-from mihakk.rates import Rate, rate
+from mihakk.runs.rates import Rate, rate
 
 # How often each true class got each answer. None stands for a label or an answer not known.
 Confusion = Mapping[tuple[int | None, int | None], int]

@@ -10,10 +10,10 @@ from mihakk.attack.recipes import RECIPES, Recipe
 from mihakk.attack.results import Result
 from mihakk.attack.search import QueryFailed
 from mihakk.attack.tasks import MAX_TEXT_CHARACTERS, Attacker, RecipeAttacker, attack_example
-from mihakk.attack.victims import Victim
 from mihakk.auditing.examples import Examples, count_and_digest
 from mihakk.data.labels import real_names
 from mihakk.errors import InputError
+from mihakk.victims.victim import Victim
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 from mihakk.arabic.words import arabic_words
 from mihakk.attack.results import STATUSES, Result
 from mihakk.auditing.metrics import metrics
-from mihakk.rates import rate
+from mihakk.runs.rates import rate
 
 _TOP = 15
 

@@ -14,7 +14,7 @@ from mihakk.backdoor.hosts import Hosts
 from mihakk.backdoor.model import Model
 from mihakk.backdoor.pixels import Pixels
 from mihakk.errors import InputError
-from mihakk.files import replacing
+from mihakk.runs.files import replacing
 
 FORMAT_VERSION = 2
 _MOST_BYTES = 2**29  # twice the most that hosts take

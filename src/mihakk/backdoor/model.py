@@ -10,7 +10,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from mihakk.errors import InputError, model_raised
-from mihakk.progress import bar_settings
+from mihakk.runs.progress import bar_settings
 
 _PIXELS_PER_BATCH = 8 * 224 * 224  # for which ResNet-50 keeps about 1 GB
 

@@ -4,8 +4,10 @@ import gc
 import io
 import os
 import re
+import signal
 import sys
 import traceback
+from contextlib import suppress
 
 import click
 
@@ -13,9 +15,11 @@ from mihakk.cli.attack import attack
 from mihakk.cli.demo import demo
 from mihakk.cli.harden import harden
 from mihakk.cli.scan import scan
-from mihakk.cli.terminal import ERROR, INTERRUPTED, say
+from mihakk.cli.terminal import say
 from mihakk.errors import InputError
 
+_STATUS_OF_OUTCOME = {"passed": 0, "failed": 1, "inconclusive": 3}
+_ERROR = 2
 _TORCH_OUT_OF_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory")
 
 
@@ -29,24 +33,50 @@ def mihakk() -> None:
 
 
 def main() -> None:
-    """Exit with 2 on every failure, so that 1 always means a finding."""
+    """The one place that sets the exit status. Whatever ends a job without a verdict gives 2."""
     # Hugging Face models run in PyTorch here, and probing for TensorFlow costs seconds.
     os.environ.setdefault("USE_TORCH", "1")
     gc.set_threshold(50_000)  # importing torch makes millions of objects and no garbage
+    on_termination = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status = _run()
+    except BaseException as error:
+        status = _ERROR
+        with suppress(OSError):
+            first, *rest = _explained(error).rstrip().split("\n")
+            say(first, *(f"  {line}" for line in rest), err=True)
+    finally:
+        signal.signal(signal.SIGTERM, on_termination)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it ends, and exit with 120
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            status = _ERROR
+    sys.exit(status)
+
+
+def _run() -> int:
+    if sys.stdout is None:
+        raise InputError("Standard output is closed, so no verdict could be shown.")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may have no Arabic
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        sys.exit(mihakk(standalone_mode=False))
-    except click.Abort:
-        say("Interrupted. The same command resumes.", err=True)
-        sys.exit(INTERRUPTED)
+        with mihakk.make_context("mihakk", sys.argv[1:]) as context:
+            verdict = mihakk.invoke(context)
+    except click.exceptions.Exit as done:  # --help and --version
+        return 0 if done.exit_code == 0 else _ERROR
     except click.ClickException as error:
         error.show()
-    except (InputError, OSError) as error:
-        say(f"Error: {error}", err=True)
-    except Exception as error:
-        if isinstance(error, MemoryError) or _TORCH_OUT_OF_MEMORY.search(str(error)):
-            say("Error: out of memory. Free some, and the same command resumes.", err=True)
-        else:  # a fault of ours
-            say(traceback.format_exc(), err=True)
-    sys.exit(ERROR)
+        return _ERROR
+    return 0 if context.invoked_subcommand == "demo" else _STATUS_OF_OUTCOME[verdict.outcome]
+
+
+def _explained(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted. The same command resumes."
+    if isinstance(error, MemoryError) or _TORCH_OUT_OF_MEMORY.search(str(error)):
+        return "Error: out of memory. Free some, and the same command resumes."
+    if isinstance(error, InputError | OSError):
+        return f"Error: {error}"
+    return "".join(traceback.format_exception(error))

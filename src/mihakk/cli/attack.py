@@ -64,10 +64,10 @@ def attack(
     **data_options: Any,
 ) -> int:
     """Find out whether Arabic spelling slips change a classifier's answers."""
-    from mihakk.attack.victims import load_victim
     from mihakk.auditing.api import run_into
     from mihakk.auditing.run import Run, Settings
     from mihakk.report.attack_findings import cautions, comparison_table, recipes_under
+    from mihakk.victims.loading import load_victim
 
     examples, source = open_examples(**data_options)
     run = Run(

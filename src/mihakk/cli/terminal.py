@@ -1,22 +1,31 @@
-"""What the commands share: exit statuses, and printing that keeps users' text as text."""
+"""What the commands share: printing that keeps users' text as text."""
 
-import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-FINDING, ERROR, INCONCLUSIVE, INTERRUPTED = 1, 2, 3, 130
+from mihakk.errors import one_line
+
+if TYPE_CHECKING:
+    from mihakk.runs.verdict import Verdict
+
+FINDING, ERROR, INCONCLUSIVE = 1, 2, 3
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
-# Control characters other than tab and line feed, and marks that reorder the rest of a line.
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-
-def say(message: str = "", *, err: bool = False) -> None:
-    click.echo(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], message), err=err)
+def say(*lines: str, err: bool = False) -> None:
+    click.echo("\n".join(map(one_line, lines)), err=err)
 
 
 def say_table(header: list[str], rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for row in (header, *rows):
         say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def say_verdict(verdict: "Verdict", out: Path) -> "Verdict":
+    """A command returns this, and `main` turns it into the exit status."""
+    say(verdict.sentence, *(f"Not covered: {line}" for line in verdict.not_covered))
+    say(*(f"Next: {step}" for step in verdict.next_steps), f"Report: {out / 'report.html'}")
+    return verdict

@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mihakk.attack.defaults import FOLD_NAMES, HardeningOptions
-from mihakk.attack.huggingface import TransformerVictim, load_classifier
 from mihakk.attack.results import STATUSES, Example
-from mihakk.attack.training import Schedule, has_bf16
 from mihakk.auditing.api import audit
 from mihakk.auditing.examples import Examples, check_counts, count_and_digest, examples_of
 from mihakk.auditing.run import Model
@@ -18,8 +16,10 @@ from mihakk.errors import InputError
 from mihakk.hardening import cure
 from mihakk.hardening.folder import ModelFolder, check_destination
 from mihakk.hardening.split import Split, check_classes, split_rows
-from mihakk.rates import rate
+from mihakk.hardening.training import Schedule, has_bf16
+from mihakk.runs.rates import rate
 from mihakk.user_code import names_python_object
+from mihakk.victims.huggingface import TransformerVictim, load_classifier
 
 
 def harden(

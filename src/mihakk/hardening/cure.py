@@ -12,12 +12,12 @@ import torch
 from numpy.typing import NDArray
 
 from mihakk.arabic.folds import FOLDS
-from mihakk.attack.huggingface import TransformerVictim
-from mihakk.attack.training import Schedule, fine_tune
 from mihakk.errors import InputError
 from mihakk.hardening.embeddings import learning_embeddings
 from mihakk.hardening.noise import with_slips
+from mihakk.hardening.training import Schedule, fine_tune
 from mihakk.hardening.vocabulary import SAMPLE_TEXTS, Folded, fold_tokenizer
+from mihakk.victims.huggingface import TransformerVictim
 
 _TRIAL_TEXTS = 400
 # The share of a model's lead over always giving the commonest label that a fold must leave it

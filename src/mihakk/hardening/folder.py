@@ -8,7 +8,7 @@ from typing import Any
 
 from mihakk.auditing.claims import check_same_run, locked
 from mihakk.errors import InputError
-from mihakk.files import write_json
+from mihakk.runs.files import write_json
 
 FORMAT_VERSION = 1
 RECORD_NAME = "hardening.json"

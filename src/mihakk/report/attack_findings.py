@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mihakk.rates import percent
+from mihakk.runs.rates import percent
 
 _PAPER_RECIPES = {"ar-attack1", "ar-attack2", "ar-attack5"}
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from scipy.stats import binomtest
 
-from mihakk.rates import percent
+from mihakk.runs.rates import percent
 
 _BEARABLE_LOSS = 0.01
 

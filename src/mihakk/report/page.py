@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from mihakk.files import replacing
-from mihakk.rates import percent
+from mihakk.errors import one_line
+from mihakk.runs.files import replacing
+from mihakk.runs.rates import percent
 
 if TYPE_CHECKING:  # a scan draws no plot, and need not wait for the import
     from matplotlib.figure import Figure
@@ -20,13 +21,17 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters["percent"] = percent
+_templates.filters.update(percent=percent, one_line=lambda value: one_line(str(value)))
 
 
 def write_page(path: Path, template: str, **context: Any) -> None:
     page = _templates.get_template(template).render(**context)
     with replacing(path) as file:
         file.write(page)
+
+
+def render(template: str, **context: Any) -> str:
+    return _templates.get_template(template).render(**context)
 
 
 def data_uri(content: bytes, media_type: str = "image/png") -> str:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from mihakk.errors import InputError
-from mihakk.files import replacing, write_json
 from mihakk.report.page import write_page
+from mihakk.runs.files import replacing, write_json
 
 FORMAT_VERSION = 1
 FILES = ("results.jsonl", "summary.json", "report.html")

@@ -20,9 +20,9 @@ from mihakk.attack.search import (
     is_probe,
     visible_sites,
 )
-from mihakk.attack.transformer import visible_span
 from mihakk.textattack.edited_text import EditedText
 from mihakk.textattack.goal import truncates_like_stock
+from mihakk.victims.transformer import visible_span
 
 
 class AttackBoard(Board):

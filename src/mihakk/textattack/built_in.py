@@ -20,9 +20,9 @@ from textattack.models.wrappers import ModelWrapper
 from mihakk.arabic.edit import Edit, edit_between
 from mihakk.attack.engine import Engine, Task
 from mihakk.attack.results import Result
-from mihakk.attack.scores import Matrix
 from mihakk.attack.search import NOTHING_TO_EDIT, TOO_FEW_QUERIES, QueryFailed
 from mihakk.errors import InputError
+from mihakk.victims.scores import Matrix
 
 _PIECES = re.compile(r"\w+|\W")
 

@@ -8,8 +8,8 @@ from textattack.models.wrappers import HuggingFaceModelWrapper
 from textattack.shared import AttackedText
 from transformers import PreTrainedModel
 
-from mihakk.attack.scores import ScoreReader
-from mihakk.attack.transformer import Transformer
+from mihakk.victims.scores import ScoreReader
+from mihakk.victims.transformer import Transformer
 
 
 def truncates_like_stock(wrapper: Any) -> bool:

@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from tqdm.auto import tqdm
 
-from mihakk.attack.transformer import may_pad, padded, window_of
 from mihakk.errors import InputError
-from mihakk.files import replacing
-from mihakk.progress import bar_settings
+from mihakk.runs.files import replacing
+from mihakk.runs.progress import bar_settings
+from mihakk.victims.transformer import may_pad, padded, window_of
 
 # A batch goes through the model in parts of this many tokens, so long texts need no more memory.
 _PART_TOKENS = {"cpu": 2048}

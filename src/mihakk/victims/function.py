@@ -1,33 +1,13 @@
-"""The model under audit, whatever form it came in."""
+"""A model that is a function, or has one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mihakk.arabic.words import Span
-from mihakk.attack.scores import Matrix, ScoreReader
 from mihakk.errors import InputError
-from mihakk.user_code import load_python_object, names_python_object
-
-PRECISIONS = ("full", "bf16")
-
-
-@dataclass
-class Victim:
-    """`round_size` is how many texts are worth gathering before it is asked."""
-
-    class_names: list[str] | None = None
-    round_size: int = 512
-    is_approximate: bool = False
-
-    def probabilities(self, texts: Sequence[str], exact: bool) -> Matrix:
-        raise NotImplementedError
-
-    def visible(self, text: str) -> Span:
-        return 0, len(text)
+from mihakk.victims.scores import Matrix, ScoreReader
+from mihakk.victims.victim import Victim
 
 
 class FunctionVictim(Victim):
@@ -80,22 +60,3 @@ def _scoring_function(model: Any) -> Callable[[list[str]], Any]:
         f"Cannot use {model!r:.40} as a model. Give a function from a list of texts "
         "to scores, a scikit-learn pipeline, or a Hugging Face name, folder or (model, tokenizer)."
     )
-
-
-def load_victim(model: Any, precision: str = "full", batch_size: int | None = None) -> Victim:
-    if precision not in PRECISIONS:
-        raise InputError(f"precision must be 'full' or 'bf16', not {precision!r}.")
-    if isinstance(model, str | Path) and names_python_object(str(model)):
-        model = load_python_object(str(model))
-    if isinstance(model, Victim):
-        return model
-    if type(model).__name__ in ("TextClassificationPipeline", "HuggingFaceModelWrapper"):
-        model = model.model, model.tokenizer
-    if not isinstance(model, str | Path | tuple):
-        return FunctionVictim(model, batch_size)
-
-    # Imported late, as torch would cost a scikit-learn model seconds and hundreds of megabytes.
-    from mihakk.attack.huggingface import TransformerVictim, load_classifier
-
-    classifier, tokenizer = model if isinstance(model, tuple) else load_classifier(str(model))
-    return TransformerVictim(classifier, tokenizer, precision == "bf16", batch_size)

@@ -8,10 +8,10 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from mihakk.arabic.words import Span
-from mihakk.attack.scores import Matrix, ScoreReader
-from mihakk.attack.transformer import Transformer, visible_span
-from mihakk.attack.victims import Victim
 from mihakk.errors import InputError
+from mihakk.victims.scores import Matrix, ScoreReader
+from mihakk.victims.transformer import Transformer, visible_span
+from mihakk.victims.victim import Victim
 
 _SIGNS_OF_CODE = ("trust_remote_code", "weights_only", "pytorch checkpoint file")
 

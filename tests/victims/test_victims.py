@@ -15,11 +15,11 @@ from transformers import (
 )
 
 from mihakk import audit
-from mihakk.attack.huggingface import load_classifier
 from mihakk.attack.sample import sample_reviews
-from mihakk.attack.transformer import window_of
-from mihakk.attack.victims import load_victim
 from mihakk.errors import InputError
+from mihakk.victims.huggingface import load_classifier
+from mihakk.victims.loading import load_victim
+from mihakk.victims.transformer import window_of
 
 TEXTS = sample_reviews("test")[0]
 

@@ -13,7 +13,7 @@ import torch
 from cachetools import LRUCache
 
 from mihakk.arabic.words import Span
-from mihakk.attack.cpu_kernels import OneDnnKernels
+from mihakk.victims.cpu_kernels import OneDnnKernels
 
 TextInput = str | tuple[str, ...]
 

@@ -1,0 +1,1 @@
+"""What every job shares: its folder, its checks, its verdict and their provenance."""

@@ -1,0 +1,1 @@
+"""Text models under audit, whatever form they came in."""
