@@ -39,10 +39,11 @@ class Examples:
         found: set[str] = set()
         for _, label in self.rows:
             if label is not None and len(found) < _MAX_DISTINCT_LABELS:
-                found.add(plain_label(label))
+                found.add(str(label))
         if self.label_map and not found:
             raise InputError("There is a label map, but no labels. Name a --label-column.")
-        self._class_of = match_labels(found - {""}, class_names, self.label_map, self.label_kind)
+        written = filter(plain_label, found)
+        self._class_of = match_labels(written, class_names, self.label_map, self.label_kind)
 
     @property
     def has_labels(self) -> bool:
@@ -57,7 +58,7 @@ class Examples:
                 yield Example(row, self._cut(text))
             elif not plain_label(label):
                 yield Example(row, self._cut(text), fault="the row has no label")
-            elif (index := self._class_of[plain_label(label)]) is not None:
+            elif (index := self._class_of[str(label)]) is not None:
                 yield Example(row, self._cut(text), index)
 
     def _cut(self, text: str) -> str:

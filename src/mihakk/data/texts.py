@@ -1,5 +1,6 @@
 """Labelled texts from a user's file, streamed."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -29,6 +30,8 @@ class TextFile:
     ) -> None:
         self._table = open_table(source, split, default_split)
         self._layout = layout = find_layout(self._table, text_column, label_column)
+        self.total = 0
+        self.passed_over: Counter[str] = Counter()
         self.text_column = layout.names[layout.text]
         self.label_column = None if layout.label is None else layout.names[layout.label]
         self.label_kind = LabelKind(
@@ -38,6 +41,7 @@ class TextFile:
 
     def __iter__(self) -> Iterator[tuple[str, str | None]]:
         layout, width = self._layout, len(self._layout.names)
+        number = repeats = 0
         for number, row in enumerate(data_rows(self._table, layout), 1):
             if any(cell.strip() for cell in row[width:]):
                 raise InputError(
@@ -52,3 +56,6 @@ class TextFile:
                 )
             if [cell.strip() for cell in row] != layout.names or layout.skip == 0:
                 yield row[layout.text], None if layout.label is None else row[layout.label]
+            else:
+                repeats += 1
+        self.total, self.passed_over = number, +Counter({"a repeat of the header": repeats})
