@@ -17,12 +17,8 @@ def beats_a_constant(labels: ArrayLike, answers: ArrayLike) -> Check:
     total, right, by_label = table.sum(), table.trace(), table.sum(1)
     if np.count_nonzero(by_label) < 2:
         return Check(name, None, "The labels are all the same, so a constant answer is perfect.")
-    by_luck, constant = by_label @ table.sum(0) / total, by_label.max() / total
-    holds = bool(
-        (right - by_luck) / (total - by_luck) >= _FAIR_KAPPA
-        or binom.sf(right - 1, total, constant) < _CHANCE
-    )
-    detail = f"it gets {right / total:.1%} of {total:,} right, against {constant:.1%}"
+    holds = _shows_skill(table)
+    detail = f"it gets {right / total:.1%} of {total:,} right, against {by_label.max() / total:.1%}"
     return Check(
         name,
         holds,
@@ -39,7 +35,7 @@ def labels_fit(labels: ArrayLike, answers: ArrayLike) -> Check:
     gained, lost = table[moved, order[moved]].sum(), table[moved, moved].sum()
     # The best of many orders always gains a little, and so does a model that leans to one answer.
     is_clear = binom.sf(gained - 1, gained + lost, 2 / 3) < _CHANCE
-    if not is_clear or np.count_nonzero(table.sum(1)) < 2:
+    if not is_clear or np.count_nonzero(table.sum(1)) < 2 or not _shows_skill(table[:, order]):
         return Check("labels_fit", True, "No other order of the classes fits the labels better.")
     now, best = table.trace() / table.sum(), (table.trace() + gained - lost) / table.sum()
     return Check(
@@ -49,6 +45,13 @@ def labels_fit(labels: ArrayLike, answers: ArrayLike) -> Check:
         f"{best:.1%} if the classes were in another order.",
         "Number or name the labels as the model does its classes.",
     )
+
+
+def _shows_skill(table: np.ndarray) -> bool:
+    total, right, by_label = table.sum(), table.trace(), table.sum(1)
+    by_luck = by_label @ table.sum(0) / total
+    is_surely_better = binom.sf(right - 1, total, by_label.max() / total) < _CHANCE
+    return bool(is_surely_better or (right - by_luck) / (total - by_luck) >= _FAIR_KAPPA)
 
 
 def _confusion(labels: ArrayLike, answers: ArrayLike) -> np.ndarray:

@@ -40,6 +40,7 @@ class RunFolder:
                 self.record = self.read(name)
                 if (owner := self.record.get("job", job)) != self.job:
                     raise self._refusal(f"holds a run of mihakk {owner}")
+                break
         if self.record.get("format_version", 0) > self.format_version:
             raise InputError(f"{self.path} was written by a newer mihakk. Upgrade to open it.")
         if "format_version" not in self.record:
@@ -76,9 +77,9 @@ class RunFolder:
                 raise self._refusal(
                     f"holds the results of another run, which differs in its {', '.join(differing)}"
                 )
-            earlier, self.record = {} if differing else self.record, {}
-            stamp = {"format_version": self.format_version, "job": self.job}
-            self.note(**{**stamp, **identity, **earlier})
+            if differing or not self.record:  # the other run, if any, had nothing to lose
+                self.record = {"format_version": self.format_version, "job": self.job}
+                self.note(**identity)
             yield
         finally:
             lock.release()

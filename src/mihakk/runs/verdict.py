@@ -123,10 +123,10 @@ def decide(
         steps, advice = [check.remedy for check in broken] + steps, ()
     elif evidence == "passed" and (missed or not any(c.judged for c in coverage.values())):
         outcome = "inconclusive"
-        said.insert(0, f"Not judged: {missed[0][0]}." if missed else "Nothing was judged.")
+        said.insert(0, f"Not all was judged ({missed[0][0]})." if missed else "Nothing was judged.")
     if chosen:
         said.append(f"Left out by your options: {'; '.join(chosen)}.")
-    sentence = one_line(f"{outcome.capitalize()}. {' '.join(said)}")
+    sentence = one_line(f"{outcome.capitalize()}: {' '.join(said)}")
     steps = list(dict.fromkeys(one_line(step) for step in (*steps, *advice) if step))
     return Verdict(outcome, sentence, steps, dict(coverage), checks, provenance)
 
