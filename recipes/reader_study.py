@@ -15,8 +15,9 @@ from openpyxl import Workbook, load_workbook
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Alignment
 
-from mihakk.auditing.folder import AuditFolder
+from mihakk.attack.results import Result
 from mihakk.errors import InputError
+from mihakk.runs.folder import RunFolder
 from mihakk.runs.rates import percent, rate
 
 ATTACKS = {"ar-attack1": "auditory", "one look-alike letter": "visual"}
@@ -25,7 +26,7 @@ ANSWERS = {"yes": True, "y": True, "نعم": True, "no": False, "n": False, "ل�
 
 def deal(audit, out, readers, reviews, seed):
     versions = defaultdict(dict)
-    for result in AuditFolder(audit).results():
+    for result in RunFolder(audit, "attack").results(Result.from_json):
         if result.recipe in ATTACKS and result.edits:
             versions[result.text][ATTACKS[result.recipe]] = result.adversarial
     pairs = [versions[text] for text in sorted(versions) if len(versions[text]) == 2]

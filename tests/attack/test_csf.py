@@ -8,6 +8,7 @@ from mihakk import audit
 from mihakk.arabic.kinds.auditory import auditory_edits
 from mihakk.attack.csf import PaperSearch
 from mihakk.attack.recipes import Recipe
+from tests.attack.searching import searched
 from tests.text_models import Recording, hashed_words, plain_words, sentences, stubborn
 
 TEXT = "درس طويل جدا لكن شرحه سهل ومفيد"
@@ -37,7 +38,7 @@ def test_ranking_follows_the_papers_formula(words, lambda_):
 
 def test_n_words_take_2n_queries_and_one_for_the_edits():
     model = Recording(hashed_words)
-    assert attack(model, TEXT, "ar-attack5")["queries"] == len(model.seen) == 2 * 7 + 1
+    assert searched(model, [TEXT], ["ar-attack5"])[0]["queries"] == len(model.seen) == 2 * 7 + 1
 
 
 @given(sentences, st.integers(0, 9))

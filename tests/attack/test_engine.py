@@ -3,6 +3,7 @@ import pytest
 from mihakk import audit
 from mihakk.attack.sample import sample_reviews
 from mihakk.errors import InputError
+from tests.attack.searching import searched
 from tests.text_models import Recording, hashed_words
 
 TEXTS = sample_reviews("train")[0]
@@ -20,7 +21,7 @@ def test_order_and_batching_change_nothing():
 
 def test_queries_are_pooled_and_asked_once():
     model = Recording(hashed_words)
-    audit(model, TEXTS + TEXTS, recipes=["ar-attack1", "ar-attack5", "ar-spelling"])
+    searched(model, TEXTS + TEXTS, ["ar-attack1", "ar-attack5", "ar-spelling"])
     assert len(set(model.seen)) == len(model.seen) > 20 * len(model.calls)
 
 
@@ -37,7 +38,7 @@ def test_one_failing_row_is_recorded_and_the_rest_go_on():
 
 def test_a_refused_empty_text_is_asked_once_and_spoils_no_batch():
     model = Recording(lambda texts: hashed_words(texts) if all(texts) else 1 / 0)
-    lines = audit(model, TEXTS, recipes="ar-attack5").results
+    lines = searched(model, TEXTS, ["ar-attack5"])
     assert len(set(model.seen)) == len(model.seen)
     assert {line["status"] for line in lines} == {"flipped", "held"}
 

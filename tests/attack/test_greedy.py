@@ -14,6 +14,7 @@ from mihakk.attack.greedy import GreedySearch
 from mihakk.attack.recipes import RECIPES, Recipe
 from mihakk.attack.sample import sample_model, sample_reviews
 from mihakk.victims.victim import Victim
+from tests.attack.searching import searched
 from tests.text_models import Recording, hashed_words, messy_texts, sentences, stubborn
 
 
@@ -24,7 +25,7 @@ def answer(model, text):
 @given(messy_texts, st.sampled_from(list(RECIPES)), st.none() | st.integers(1, 30))
 def test_contract_of_every_recipe(text, recipe, budget):
     model = Recording(hashed_words)
-    line = audit(model, [text], recipes=[recipe], query_budget=budget).results[0]
+    line = searched(model, [text], [recipe], query_budget=budget)[0]
     edits = [Edit(**edit) for edit in line["edits"]]
     assert line["queries"] <= (budget or math.inf)
     assert len(set(model.seen)) == len(model.seen) <= line["queries"] + (not text.strip())
@@ -62,7 +63,7 @@ def test_it_finds_every_single_edit_flip_on_the_sample():
 
 def test_unlimited_effort_tries_every_edit():
     text, model = "درس سهل ومفيد", Recording(stubborn)
-    audit(model, [text], recipes=[Recipe("all", "max", GreedySearch(1, math.inf))])
+    searched(model, [text], [Recipe("all", "max", GreedySearch(1, math.inf))])
     edits = [edit for word in arabic_words(text) for edit in slips_of(word, "max")]
     assert set(model.seen) == {text} | {apply_edits(text, [edit]) for edit in edits}
 

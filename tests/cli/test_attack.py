@@ -53,7 +53,7 @@ def test_untested_rows_cannot_help_to_pass_the_gate(attack, tmp_path):
     [
         ("victim.py:stubborn", [], "--label-map negative=CLASS,positive=CLASS"),
         ("victim.py:absent", [], "defines no absent"),
-        ("victim.py:exits", [], "called exit(0)"),
+        ("victim.py:exits", [], "raised SystemExit"),
         ("victim.py", [], "victim.py:name"),
         ("no-such-folder", [], "Cannot load no-such-folder"),
         ("victim.py:stubborn", ["--text-column", "body"], "review"),
@@ -95,8 +95,8 @@ def test_a_killed_command_resumes(tmp_path):
     (tmp_path / "victim.py").write_text(
         "import os, time\n"
         "def model(texts):\n"
-        "    if os.path.exists('hang') and any('299' in text for text in texts): time.sleep(99)\n"
-        "    return [[0.1, 0.9]] * len(texts)\n"
+        "    if os.path.exists('hang') and '299 سهل' in texts: time.sleep(99)\n"
+        "    return [[-0.5, float('7' in text) - 1] for text in texts]\n"
     )
     options = "attack --model victim.py:model --data texts.txt --out out --recipe ar-attack1"
     command, results = (

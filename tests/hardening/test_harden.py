@@ -18,7 +18,7 @@ from mihakk.attack.sample import LABEL_NAMES, sample_reviews
 from mihakk.hardening import cure, training
 from mihakk.hardening.noise import with_slips
 from mihakk.hardening.split import split_rows
-from mihakk.report.hardening import failures
+from mihakk.hardening.verdict import failures
 from mihakk.victims.huggingface import load_classifier
 from tests.text_models import messy_texts
 
@@ -166,9 +166,9 @@ def test_only_a_real_loss_of_accuracy_is_a_failure(lost, gained, fails):
 @given(st.lists(st.sampled_from(TEXTS)), st.integers())
 def test_no_text_is_both_trained_on_and_held_out(repeats, seed):
     rows = [Example(row, text, 0) for row, text in enumerate(TEXTS + [f" {t}" for t in repeats])]
-    train, held_out, left_out = split_rows(rows, None, seed)
+    train, held_out, gaps, _ = split_rows(rows, None, seed)
     assert {e.text.strip() for e in train}.isdisjoint(e.text.strip() for e in held_out)
-    assert len(train) + len(held_out) + left_out == len(rows)
+    assert len(train) + len(held_out) + sum(gap.count for gap in gaps) == len(rows)
 
 
 @given(messy_texts, st.integers())

@@ -93,6 +93,10 @@ class Engine:
             raise reply
         return reply
 
+    def forget(self) -> None:
+        self._remembered.clear()
+        self.victim.forget()
+
     @cached_property
     def _empty_reply(self) -> Matrix | QueryFailed:
         return self._answer_alone(Request([""]))

@@ -1,34 +1,41 @@
 """`mihakk.audit`, and what `mihakk attack` shares with it."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from mihakk.attack.defaults import DEFAULT_RECIPES, DEFAULT_SEED
 from mihakk.attack.recipes import Recipe
 from mihakk.attack.results import Result
-from mihakk.auditing.examples import check_counts, examples_of
-from mihakk.auditing.folder import FORMAT_VERSION, AuditFolder
+from mihakk.auditing import checks
+from mihakk.auditing.examples import Examples, examples_of
+from mihakk.auditing.progress import Progress
 from mihakk.auditing.run import Run, Settings
 from mihakk.auditing.summary import summarise
-from mihakk.report.attack import write_attack_report
-from mihakk.runs.files import write_json
+from mihakk.auditing.verdict import coverage, evidence
+from mihakk.errors import InputError, one_line
+from mihakk.report.attack import attack_page
+from mihakk.runs.folder import RunFolder
 from mihakk.runs.progress import bar_settings
+from mihakk.runs.provenance import Source, provenance
+from mihakk.runs.verdict import Check, Finished, Verdict, decide
 from mihakk.victims.loading import load_victim
 
+FORMAT_VERSION = 1
 
-@dataclass(frozen=True)
-class Audit:
-    """`results` are the lines of results.jsonl by row and recipe, and `summary` is summary.json."""
+Results = Callable[[], Iterable[Result]]
 
-    results: list[dict[str, Any]]
+
+class Audited(NamedTuple):
+    """`results` reads them anew, as there may be more than memory holds."""
+
     summary: dict[str, Any]
-
-    def __repr__(self) -> str:
-        return f"<Audit of {self.summary['rows']} texts under {', '.join(self.summary['recipes'])}>"
+    verdict: Verdict
+    results: Results
 
 
 def audit(
@@ -45,80 +52,111 @@ def audit(
     precision: str = "full",
     batch_size: int | None = None,
     transfer_to: Any = None,
+    fail_under: float | None = None,
     out: str | Path | None = None,
     progress: bool = False,
-) -> Audit:
+) -> Finished:
     """Attack `texts` with each recipe. The options are those of `mihakk attack`.
 
     `model` is a Hugging Face name, folder, pipeline or `(model, tokenizer)`, a scikit-learn
     pipeline, or any function from a list of texts to scores. With no `labels`, the model's own
     answers are attacked. With `out`, the result files are written there, and a rerun resumes.
     """
-    check_counts(max_edits=max_edits, query_budget=query_budget, batch_size=batch_size)
-    examples = examples_of(texts, labels, label_map, truncate_words)
     names = [recipes] if isinstance(recipes, str) else list(recipes or DEFAULT_RECIPES)
+    settings = Settings(names, max_edits, query_budget, seed, precision, batch_size, fail_under)
+    examples = examples_of(texts, labels, label_map, truncate_words)
+    summary, _, results = audit_examples(model, examples, settings, transfer_to, out, progress)
+    order = list(summary["recipes"])
+    ordered = sorted(results(), key=lambda result: (result.row, order.index(result.recipe)))
+    return Finished(summary, [result.to_json() for result in ordered])
+
+
+def audit_examples(
+    model: Any,
+    examples: Examples,
+    settings: Settings,
+    transfer_to: Any = None,
+    out: str | Path | None = None,
+    progress: bool = False,
+) -> Audited:
+    folder = None if out is None else RunFolder(Path(out), "attack", FORMAT_VERSION)
+    if folder:
+        folder.check()
     run = Run(
-        load_victim(model, precision, batch_size),
+        load_victim(model, settings.precision, settings.batch_size),
         examples,
-        Settings(names, max_edits, query_budget, seed),
-        None if transfer_to is None else load_victim(transfer_to, batch_size=batch_size),
+        settings,
+        None if transfer_to is None else load_victim(transfer_to, batch_size=settings.batch_size),
     )
-    about = {"model": str(model) if isinstance(model, str | Path) else type(model).__name__}
-    if out is None:
-        results = list(_with_progress(run.results(), run, 0, progress))
-        summary = _summary(run, results, about)
-    else:
-        summary = run_into(Path(out), run, about, progress)
-        results = list(AuditFolder(Path(out)).results())
-    order = list(run.recipes)
-    results.sort(key=lambda result: (result.row, order.index(result.recipe)))
-    return Audit([result.to_json() for result in results], summary)
+    about = {"model": _name(model), "transfer_to": _name(transfer_to), **examples.about}
+    own, repeatable = checks.gives_its_own_answers(run.model), checks.answers_the_same(run.model)
+    is_worthwhile = own.holds is not False and repeatable.holds
+
+    def attacks(kept: Progress) -> Iterator[Result]:
+        for check in checks.checks_on_sample(run.model, run.sample) if progress else ():
+            if check.holds is False:
+                print(f"Warning: {one_line(check.detail)}", file=sys.stderr)
+        if is_worthwhile:
+            total, bar = run.rows * len(run.recipes), bar_settings(progress)
+            results = run.results(kept.is_done)
+            yield from tqdm(results, "attacking", total, unit="attack", initial=kept.count, **bar)
+
+    if folder is None:
+        return _judged(run, list(attacks(Progress())).copy, about, own)
+    stored = partial(folder.results, Result.from_json)
+    with folder.claimed_by(*run.identity()):
+        # The answers that the results record are a longer test of identity than the record's own.
+        if not checks.is_the_model_of(run.model, run.sampled(stored())):
+            raise InputError(f"{out} holds the answers of another model. Choose another --out.")
+        folder.write_results(map(Result.to_json, attacks(Progress(folder))), append=True)
+        done = _judged(run, stored, about, own)
+        folder.finish(done.summary, attack_page(done.summary, done.verdict, stored()))
+    return done
 
 
-def run_into(path: Path, run: Run, about: dict[str, Any], progress: bool) -> dict[str, Any]:
-    """Finish `run` in the folder, and write its summary and report."""
-    folder = AuditFolder(path)
-    identity = {
-        "recipes": run.recipes,
-        "seed": run.settings.seed,
-        "query_budget": run.settings.query_budget,
-        "precision": _precision(run),
-        "texts_and_labels": run.digest,
-        "model_answers": run.model.first_answers,
-        "transfer_model_answers": run.second.first_answers if run.second else None,
-    }
-    with folder.claimed_by(identity):
-        folder.append(_with_progress(run.results(folder.is_done), run, folder.kept, progress))
-        summary = _summary(run, folder.results(), about)
-        write_json(path / "summary.json", summary)
-        write_attack_report(path / "report.html", summary, folder.results())
-    return summary
-
-
-def _summary(run: Run, results: Iterable[Result], about: dict[str, Any]) -> dict[str, Any]:
-    return {
+def _judged(run: Run, results: Results, about: dict[str, Any], own: Check) -> Audited:
+    model, examples = run.model, run.examples
+    recipes = summarise(results(), run.recipes, len(model.class_names))
+    if not any(each["flip_rate"]["total"] for each in recipes.values()):
+        for failed in (r for r in results() if r.status == "error" and r.prediction is not None):
+            raise InputError(f"Errors kept every text from being attacked. {failed.reason}")
+    summary = {
         "format_version": FORMAT_VERSION,
         **about,
-        "classes": run.model.class_names,
+        "classes": model.class_names,
         "rows": run.rows,
-        "has_labels": run.examples.has_labels,
+        "has_labels": examples.has_labels,
         "seed": run.settings.seed,
-        "precision": _precision(run),
-        "recipes": summarise(results, run.recipes, len(run.model.class_names)),
+        "precision": run.precision,
+        "recipes": recipes,
     }
-
-
-def _precision(run: Run) -> str:
-    return "bf16" if run.model.engine.victim.is_approximate else "full"
-
-
-def _with_progress(results: Iterator[Result], run: Run, done: int, shown: bool) -> Iterable[Result]:
-    bar: Iterable[Result] = tqdm(
-        results,
-        desc="attacking",
-        unit="attack",
-        total=run.rows * len(run.recipes),
-        initial=done,
-        **bar_settings(shown),
+    first = next(iter(recipes))
+    pairs = sorted(
+        (r.label, r.prediction)
+        for r in results()
+        if r.recipe == first and r.label is not None and r.prediction is not None
     )
-    return bar
+    labels = [label for label, _ in pairs] if examples.has_labels else None
+    has_flips = any(each["flipped"] for each in recipes.values())
+    # Weights that we hold cannot change under us, but a service's can.
+    again = checks.answers_the_same(model, run.sampled(results()) if model.digest else results())
+    answers = [answer for _, answer in pairs]
+    skill = checks.tells_classes_apart(model, labels, answers, has_flips) if pairs else []
+    settings = {**vars(run.settings), "recipes": list(recipes), "transfer_to": about["transfer_to"]}
+    verdict = decide(
+        *evidence(summary | examples.settings, run.settings.fail_under),
+        {"rows": coverage(run, results())},
+        [own, again, *skill],
+        provenance(
+            Source(name=about["model"], digest=model.digest),
+            {"data": examples.source(run.digest)},
+            settings | examples.settings,
+        ),
+    )
+    return Audited(summary | verdict.to_json(), verdict, results)
+
+
+def _name(model: Any) -> str | None:
+    if model is None or isinstance(model, str | Path):
+        return model and str(model)
+    return type(model).__name__

@@ -1,6 +1,7 @@
 """From a user's rows to the examples of an audit."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -13,22 +14,26 @@ import pandas as pd
 from mihakk.arabic.words import first_words
 from mihakk.attack.results import Example
 from mihakk.data.labels import match_labels, plain_label
-from mihakk.data.texts import LabelKind
+from mihakk.data.texts import LabelKind, TextFile
 from mihakk.errors import InputError
+from mihakk.runs.provenance import Source
+from mihakk.runs.verdict import Coverage, Gap
 
 _MAX_DISTINCT_LABELS = 100_000
 
 
 @dataclass
 class Examples:
-    """`rows` is read more than once, and never held in memory."""
+    """`rows` is read more than once, and never held in memory. `about` says where they are from."""
 
     rows: Iterable[tuple[str, object]]
     label_kind: LabelKind = field(default_factory=LabelKind)
     label_map: Mapping[Any, Any] = field(default_factory=dict)
     truncate_words: int | None = None
     limit: int | None = None
+    about: Mapping[str, Any] = field(default_factory=dict)
     _class_of: dict[str, int | None] = field(default_factory=dict)
+    _labels: Counter[str | None] = field(default_factory=Counter)
 
     def first_texts(self, count: int) -> list[str]:
         texts = (self._cut(text) for text, _ in islice(self.rows, self.limit) if text.strip())
@@ -36,14 +41,41 @@ class Examples:
 
     def match_to(self, class_names: Sequence[str]) -> None:
         """Checks the labels of all rows, as those past the limit may show what the rest mean."""
-        found: set[str] = set()
+        self._labels.clear()
         for _, label in self.rows:
-            if label is not None and len(found) < _MAX_DISTINCT_LABELS:
-                found.add(str(label))
-        if self.label_map and not found:
+            self._labels[None if label is None else str(label)] += 1
+            if len(self._labels) > _MAX_DISTINCT_LABELS:
+                raise InputError("Nearly every row has its own label. Name the --label-column.")
+        if self.label_map and None in self._labels:
             raise InputError("There is a label map, but no labels. Name a --label-column.")
-        written = filter(plain_label, found)
+        written = [label for label in self._labels if label and plain_label(label)]
         self._class_of = match_labels(written, class_names, self.label_map, self.label_kind)
+
+    def coverage(self, judged: int, gaps: Sequence[Gap]) -> Coverage:
+        """Of all the source's rows, given what became of the examples."""
+        skipped = sum(self._labels[label] for label, to in self._class_of.items() if to is None)
+        usable = self._labels.total() - skipped
+        total, passed_over = self._labels.total(), {}
+        if isinstance(self.rows, TextFile):
+            total, passed_over = self.rows.total, self.rows.passed_over
+        ours = [
+            Gap(usable - min(self.limit or usable, usable), f"past --limit {self.limit}", "chosen"),
+            Gap(skipped, "their label is mapped to skip", "chosen"),
+            *(Gap(count, reason, "out of scope") for reason, count in passed_over.items()),
+        ]
+        return Coverage(total, judged, [*gaps, *ours])
+
+    def source(self, digest: str) -> Source:
+        return Source(name=self.about.get("data", "texts given in Python"), digest=digest)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
+            **{key: value for key, value in self.about.items() if key != "data"},
+            "label_map": {str(ours): str(theirs) for ours, theirs in self.label_map.items()},
+            "truncate_words": self.truncate_words and int(self.truncate_words),
+            "limit": self.limit,
+        }
 
     @property
     def has_labels(self) -> bool:

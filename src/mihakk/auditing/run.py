@@ -1,46 +1,38 @@
 """Every example under every recipe."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from mihakk.attack.defaults import DEFAULT_RECIPES, DEFAULT_SEED
-from mihakk.attack.engine import Engine, Request
 from mihakk.attack.recipes import RECIPES, Recipe
 from mihakk.attack.results import Result
 from mihakk.attack.search import QueryFailed
-from mihakk.attack.tasks import MAX_TEXT_CHARACTERS, Attacker, RecipeAttacker, attack_example
-from mihakk.auditing.examples import Examples, count_and_digest
+from mihakk.attack.tasks import Attacker, RecipeAttacker, attack_example
+from mihakk.auditing.checks import sample_of
+from mihakk.auditing.examples import Examples, check_counts, count_and_digest
+from mihakk.auditing.model import Model
 from mihakk.data.labels import real_names
 from mihakk.errors import InputError
 from mihakk.victims.victim import Victim
 
 
-@dataclass(frozen=True)
+@dataclass
 class Settings:
     recipes: Sequence[str | Recipe] = DEFAULT_RECIPES
     max_edits: int | None = None
     query_budget: int | None = None
     seed: int = DEFAULT_SEED
+    precision: str = "full"
+    batch_size: int | None = None
+    fail_under: float | None = None
 
-
-class Model:
-    """A victim that has answered its first texts, which shows what classes it has."""
-
-    def __init__(self, victim: Victim, first_texts: list[str]) -> None:
-        self.engine = Engine(victim)
-        texts = [text[:MAX_TEXT_CHARACTERS] for text in first_texts] or ["نص"]
-        replies = self.engine.answer([Request([text]) for text in texts])
-        # Stands for the weights, whatever file or service they live in.
-        self.first_answers = [
-            None if isinstance(r, QueryFailed) else r[0].tolist() for r in replies
-        ]
-        classes = len(next(filter(None, self.first_answers), []))
-        if not classes:
-            raise InputError(f"The model scored none of the first {len(texts)} texts. {replies[0]}")
-        self.class_names = victim.class_names or [str(index) for index in range(classes)]
-        if len(self.class_names) != classes:
-            raise InputError(f"The model has {len(self.class_names)} classes but {classes} scores.")
+    def __post_init__(self) -> None:
+        counts = {name: getattr(self, name) for name in ("max_edits", "query_budget", "batch_size")}
+        check_counts(**counts)
+        vars(self).update({name: int(count) for name, count in counts.items() if count})
+        if self.fail_under is not None and not 0 <= self.fail_under <= 1:
+            raise InputError(f"--fail-under is a share from 0 to 1, not {self.fail_under}.")
 
 
 class Run:
@@ -52,7 +44,9 @@ class Run:
         examples.match_to(self.model.class_names)
         self.examples = examples
         self.rows, self.digest = count_and_digest(examples)
+        self.sample = sample_of(examples, self.rows)
         self.settings = settings
+        self.precision = "bf16" if victim.is_approximate else "full"
         self.second = Model(second, first_texts) if second else None
         self._class_of_second = _align(self.second, self.model) if self.second else []
         self.recipes: dict[str, dict[str, Any]] = {}
@@ -80,7 +74,30 @@ class Run:
             recipe, engine, settings.max_edits, settings.seed, settings.query_budget
         )
 
-    def results(self, is_done: Callable[[int, str], bool] = lambda *_: False) -> Iterator[Result]:
+    def identity(self) -> tuple[dict[str, Any], dict[str, Callable[[Any, Any], bool]]]:
+        """What makes another run this one, and how to compare the parts that may be a bit off."""
+        identity: dict[str, Any] = {
+            "recipes": self.recipes,
+            "seed": self.settings.seed,
+            "query_budget": self.settings.query_budget,
+            "precision": self.precision,
+            "texts_and_labels": self.digest,
+            "transfer_model_answers": None,
+        }
+        tests: dict[str, Callable[[Any, Any], bool]] = {}
+        for role, model in ("model", self.model), ("transfer_model", self.second):
+            if model:
+                parts = model.identity(role, [example.text for example in self.sample])
+                identity |= parts
+                tests |= dict.fromkeys(parts, model.agree)
+        return identity, tests
+
+    def sampled(self, results: Iterable[Result]) -> Iterator[Result]:
+        """Those of the first rows and of a quarter of the sample, which is enough to ask again."""
+        rows = {*range(16), *(example.row for example in self.sample[::4])}
+        return (result for result in results if result.row in rows)
+
+    def results(self, is_done: Callable[[int, str], bool]) -> Iterator[Result]:
         """In the order in which they finish."""
         tasks = (
             attack_example(example, name, attacker)

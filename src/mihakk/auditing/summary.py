@@ -10,6 +10,7 @@ from mihakk.auditing.metrics import metrics
 from mihakk.runs.rates import rate
 
 _TOP = 15
+_ACCURACIES = ("accuracy", "accuracy_under_attack", "by_edits")
 
 
 class _Tally:
@@ -95,10 +96,14 @@ def _ranked(counts: Counter[str], top: int) -> dict[str, int]:
 def summarise(
     results: Iterable[Result], recipes: Mapping[str, Mapping[str, Any]], classes: int
 ) -> dict[str, Any]:
-    tallies = {name: _Tally() for name in recipes}
+    tallies = {name: (_Tally(), _Tally()) for name in recipes}
     for result in results:
-        tallies[result.recipe].add(result)
-    return {
-        name: tallies[name].summary(classes, recipe["max_edits"], recipe["stops_at_first_flip"])
-        for name, recipe in recipes.items()
-    }
+        for tally in tallies[result.recipe][: 1 if result.status == "error" else 2]:
+            tally.add(result)
+    summaries = {}
+    for name, recipe in recipes.items():
+        limits = recipe["max_edits"], recipe["stops_at_first_flip"]
+        summaries[name], answered = (tally.summary(classes, *limits) for tally in tallies[name])
+        if summaries[name]["error"]:
+            summaries[name]["without_errors"] = {key: answered[key] for key in _ACCURACIES}
+    return summaries

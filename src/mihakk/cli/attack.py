@@ -1,13 +1,17 @@
 """`mihakk attack`."""
 
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from mihakk.attack.defaults import DEFAULT_RECIPES
-from mihakk.cli.terminal import ERROR, FINDING, FOLDER, say, say_table
+from mihakk.cli.terminal import FOLDER, say_table, say_verdict
 from mihakk.cli.text_options import POSITIVE, open_examples, seed_option, text_options
+
+if TYPE_CHECKING:
+    from mihakk.runs.verdict import Verdict
 
 
 @click.command()
@@ -50,42 +54,16 @@ from mihakk.cli.text_options import POSITIVE, open_examples, seed_option, text_o
 )
 @click.option("--batch-size", type=POSITIVE, metavar="N", help="At most N texts a model call.")
 @seed_option
-def attack(
-    model: str,
-    recipes: tuple[str, ...],
-    out: Path,
-    max_edits: int | None,
-    query_budget: int | None,
-    transfer_to: str | None,
-    fail_under: float | None,
-    precision: str,
-    batch_size: int | None,
-    seed: int,
-    **data_options: Any,
-) -> int:
+def attack(out: Path, **options: Any) -> "Verdict":
     """Find out whether Arabic spelling slips change a classifier's answers."""
-    from mihakk.auditing.api import run_into
-    from mihakk.auditing.run import Run, Settings
-    from mihakk.report.attack_findings import cautions, comparison_table, recipes_under
-    from mihakk.victims.loading import load_victim
+    from mihakk.auditing.api import audit_examples
+    from mihakk.auditing.run import Settings
+    from mihakk.report.attack import comparison_table
 
-    examples, source = open_examples(**data_options)
-    run = Run(
-        load_victim(model, precision, batch_size),
-        examples,
-        Settings(recipes, max_edits, query_budget, seed),
-        load_victim(transfer_to, batch_size=batch_size) if transfer_to else None,
+    model, transfer_to = options.pop("model"), options.pop("transfer_to")
+    settings = Settings(**{field.name: options.pop(field.name) for field in fields(Settings)})
+    summary, verdict, _ = audit_examples(
+        model, open_examples(**options), settings, transfer_to, out, progress=True
     )
-    about = {"model": model, "transfer_to": transfer_to, **source}
-    summary = run_into(out, run, about, progress=True)
-
     say_table(*comparison_table(summary))
-    for caution in cautions(summary):
-        say(caution)
-    say(f"Report: {out / 'report.html'}")
-    if any(r["error"] and not r["flip_rate"]["total"] for r in summary["recipes"].values()):
-        return ERROR
-    if fail_under is not None and (failed := recipes_under(summary, fail_under)):
-        say(f"Failed: accuracy is under {fail_under:g} with {', '.join(failed)}.", err=True)
-        return FINDING
-    return 0
+    return say_verdict(verdict, out)

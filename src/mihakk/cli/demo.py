@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from mihakk.cli.terminal import FOLDER, say
-from mihakk.errors import InputError
 
 
 @click.command()
@@ -17,17 +16,15 @@ from mihakk.errors import InputError
 )
 def demo(out: Path) -> None:
     """See both halves at work on built-in data, with no network."""
-    if (out / "results.jsonl").exists():
-        raise InputError(f"{out} holds the results of an audit. Choose another --out.")
-    out.mkdir(parents=True, exist_ok=True)
-
     from mihakk.demo import images, texts
-    from mihakk.report.page import write_page
+    from mihakk.report.page import render
+    from mihakk.runs.folder import REPORT, RunFolder
 
-    contexts = {}
-    for name, half in (("texts", texts), ("images", images)):
-        shown = half.run()
-        say("\n".join([*shown.lines, ""]))
-        contexts[name] = shown.context
-    write_page(out / "report.html", "demo.html", **contexts)
-    say(f"Report: {out / 'report.html'}")
+    folder, contexts = RunFolder(out, "demo"), {}
+    with folder.claimed_by({}):
+        for name, half in (("texts", texts), ("images", images)):
+            shown = half.run()
+            say(*shown.lines, "")
+            contexts[name] = shown.context
+        folder.write_page(render("demo.html", **contexts))
+    say(f"Report: {out / REPORT}")

@@ -2,13 +2,16 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from mihakk.attack.defaults import FOLD_NAMES, HardeningOptions
-from mihakk.cli.terminal import FINDING, FOLDER, say, say_table
+from mihakk.cli.terminal import FOLDER, say, say_table, say_verdict
 from mihakk.cli.text_options import POSITIVE, open_examples, seed_option, text_options
+
+if TYPE_CHECKING:
+    from mihakk.runs.verdict import Verdict
 
 
 @click.command()
@@ -61,21 +64,19 @@ from mihakk.cli.text_options import POSITIVE, open_examples, seed_option, text_o
     help="Attack N of the held-out rows.",
 )
 @seed_option
-def harden(model: str, out: Path, test_data: str | None, **settings: Any) -> int:
+def harden(model: str, out: Path, test_data: str | None, **settings: Any) -> "Verdict":
     """Fine-tune a copy of a Hugging Face classifier against Arabic spelling slips."""
     options = HardeningOptions(**{f.name: settings.pop(f.name) for f in fields(HardeningOptions)})
-    examples, _ = open_examples(**settings, default_split="train")
+    examples = open_examples(**settings, default_split="train")
     test = None
     if test_data:
         settings.update(data=test_data, split=None, limit=None)
-        test, _ = open_examples(**settings)
+        test = open_examples(**settings)
 
     from mihakk.hardening.api import harden_into
-    from mihakk.report.hardening import before_and_after, failures, remarks
+    from mihakk.report.hardening import before_and_after, remarks
 
-    record = harden_into(out, model, examples, test, options, progress=True)
-    say_table(*before_and_after(record))
-    say("\n".join([*remarks(record), f"Hardened model: {out}"]))
-    for failure in failures(record):
-        say(f"Failed: {failure}", err=True)
-    return FINDING if failures(record) else 0
+    done = harden_into(out, model, examples, test, options, progress=True)
+    say_table(*before_and_after(done))
+    say(*remarks(done), f"Hardened model: {out}")
+    return say_verdict(done.verdict, out)

@@ -18,7 +18,8 @@ _OPTIONS = [
         "--data",
         required=True,
         metavar="FILE",
-        help="CSV, TSV, xlsx, JSON Lines, Parquet, plain text, or a Hugging Face data set.",
+        help="CSV, TSV, xlsx, JSON Lines, Parquet, plain or fastText lines, a folder a class, or "
+        "a Hugging Face data set.",
     ),
     click.option("--text-column", metavar="C", help="A name, or a number counted from 1."),
     click.option("--label-column", metavar="C", help="A name, a number counted from 1, or 'none'."),
@@ -57,8 +58,7 @@ def open_examples(
     truncate_words: int | None,
     limit: int | None,
     default_split: str = "test",
-) -> tuple["Examples", dict[str, Any]]:
-    """The examples, and a record of where they came from."""
+) -> "Examples":
     from mihakk.auditing.examples import Examples
     from mihakk.data.labels import parse_label_map
     from mihakk.data.texts import TextFile
@@ -66,10 +66,6 @@ def open_examples(
     file = TextFile(data, text_column, label_column, split, default_split)
     labels = f"labels from column {file.label_column}" if file.label_column else "no labels"
     say(f"Reading {data}: texts from column {file.text_column}, and {labels}.", err=True)
-    examples = Examples(file, file.label_kind, parse_label_map(label_map), truncate_words, limit)
-    return examples, {
-        "data": data,
-        "text_column": file.text_column,
-        "label_column": file.label_column,
-        "truncate_words": truncate_words,
-    }
+    about = {"data": data, "text_column": file.text_column, "label_column": file.label_column}
+    about |= {"split": split, "truncate_words": truncate_words}
+    return Examples(file, file.label_kind, parse_label_map(label_map), truncate_words, limit, about)

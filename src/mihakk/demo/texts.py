@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 from mihakk.attack.results import Result
 from mihakk.attack.sample import LABEL_NAMES, sample_model, sample_reviews
 from mihakk.auditing.api import audit
-from mihakk.report.attack import shown_examples
-from mihakk.report.attack_findings import comparison_table
+from mihakk.report.attack import comparison_table, shown_examples
 
 
 class TextDemo(NamedTuple):

@@ -9,17 +9,31 @@ from typing import Any
 
 from mihakk.attack.defaults import FOLD_NAMES, HardeningOptions
 from mihakk.attack.results import STATUSES, Example
+from mihakk.auditing import checks
 from mihakk.auditing.api import audit
 from mihakk.auditing.examples import Examples, check_counts, count_and_digest, examples_of
-from mihakk.auditing.run import Model
+from mihakk.auditing.model import Model
 from mihakk.errors import InputError
-from mihakk.hardening import cure
-from mihakk.hardening.folder import ModelFolder, check_destination
+from mihakk.hardening import cure, verdict
+from mihakk.hardening.folder import ModelFolder
 from mihakk.hardening.split import Split, check_classes, split_rows
 from mihakk.hardening.training import Schedule, has_bf16
+from mihakk.report.hardening import hardening_page
+from mihakk.runs.provenance import Source, provenance
 from mihakk.runs.rates import rate
+from mihakk.runs.verdict import Check, Verdict, decide
 from mihakk.user_code import names_python_object
 from mihakk.victims.huggingface import TransformerVictim, load_classifier
+
+
+class Hardened(dict[str, Any]):
+    """The content of hardening.json, with the `verdict` and the content of summary.json."""
+
+    def __init__(self, record: dict[str, Any], verdict: Verdict) -> None:
+        super().__init__(record)
+        self.verdict, self.outcome = verdict, verdict.outcome
+        figures = {key: record[key] for key in ("format_version", "before", "after")}
+        self.summary = figures | verdict.to_json()
 
 
 def harden(
@@ -33,8 +47,8 @@ def harden(
     truncate_words: int | None = None,
     progress: bool = False,
     **options: Any,
-) -> dict[str, Any]:
-    """Save a hardened copy of a Hugging Face classifier in `out`, and return its hardening.json.
+) -> Hardened:
+    """Save a hardened copy of a Hugging Face classifier in `out`.
 
     `test` is texts and labels to judge on. The other options are those of `mihakk harden`.
     """
@@ -55,9 +69,9 @@ def harden_into(
     test: Examples | None,
     options: HardeningOptions,
     progress: bool,
-) -> dict[str, Any]:
+) -> Hardened:
     options = _checked(options, source)
-    check_destination(str(source), out)
+    folder = ModelFolder(out, str(source))
     model, tokenizer = load_classifier(str(source))
     asked = Model(TransformerVictim(model, tokenizer), examples.first_texts(16))
     for part in filter(None, (examples, test)):
@@ -65,24 +79,25 @@ def harden_into(
     split = _labelled(split_rows(examples, test, options.seed), model, tokenizer)
     texts, labels = _columns(split.train)
     check_classes(labels, asked.class_names)
+    sample = checks.sample_of(split.train, len(split.train))
+    own, repeatable, skill, fit = _checks(asked, sample)
+    for broken in (check for check in (own, repeatable, fit) if check.holds is False):
+        raise InputError(f"{broken.detail} {broken.remedy}")
     schedule = Schedule(
         options.epochs or cure.usual_epochs(len(texts)),
         options.learning_rate or cure.usual_learning_rate(model),
         seed=options.seed,
     )
-    run = {
-        "options": {**asdict(options), "recipes": list(options.recipes)},
-        "texts_and_labels": count_and_digest(split.train + split.held_out)[1],
-        "source_model_answers": asked.first_answers,
-    }
-    folder = ModelFolder(out)
-    with folder.claimed_by(run):
+    data_digest = count_and_digest(split.train + split.held_out)[1]
+    weights = asked.identity("source_model")
+    run = {"options": asdict(options), "texts_and_labels": data_digest, **weights}
+    with folder.claimed_by(run, dict.fromkeys(weights, asked.agree)):
         if "before" not in folder.record:
             folder.note(
                 source=str(source),
                 has_labels=examples.has_labels,
                 training_rows=len(texts),
-                rows_left_out=split.left_out,
+                rows_left_out=sum(gap.count for gap in split.gaps),
                 held_out_from="training data" if test is None else "test data",
                 held_out_rows=sorted(example.row for example in split.held_out),
                 before=_measure(model, tokenizer, split.held_out, options, progress),
@@ -100,13 +115,39 @@ def harden_into(
                 training_seconds=round(time.perf_counter() - started, 1),
             )
             folder.save(model, tokenizer)
-        if "after" not in folder.record:
-            # Read back, so that the verdict is on what users will load.
-            del model, tokenizer, asked
-            folder.note(
-                after=_measure(*load_classifier(str(out)), split.held_out, options, progress)
-            )
-    return folder.record
+        # Read back, so that the verdict is on what users will load.
+        del model, tokenizer, asked
+        model, tokenizer = load_classifier(str(out))
+        new, record = Model(TransformerVictim(model, tokenizer), texts[:16]), folder.record
+        if "after" not in record or record.get("hardened_digest", new.digest) != new.digest:
+            after = _measure(model, tokenizer, split.held_out, options, progress)
+            folder.note(after=after, hardened_digest=new.digest)
+        own, repeatable, new_skill, _ = _checks(new, sample)
+        used = len(split.train) + len(split.held_out) * (test is None)
+        coverage = {"rows": examples.coverage(used, split.gaps)}
+        sources = {"data": examples.source(data_digest)}
+        if test:
+            coverage["test rows"] = test.coverage(len(split.held_out), split.test_gaps)
+            sources["test data"] = test.source(count_and_digest(split.held_out)[1])
+        sources["source model"] = Source(name=str(source), digest=weights["source_model_digest"])
+        decided = decide(
+            *verdict.evidence(record, is_constant=new_skill.holds is False),
+            coverage | verdict.coverage(record),
+            [own, repeatable, skill, fit],
+            provenance(
+                Source(name=str(out), digest=new.digest),
+                sources,
+                asdict(options) | examples.settings,
+            ),
+        )
+        done = Hardened(record, decided)
+        folder.finish(done.summary, hardening_page(record, decided))
+    return done
+
+
+def _checks(model: Model, sample: list[Example]) -> list[Check]:
+    first = [checks.gives_its_own_answers(model), checks.answers_the_same(model)]
+    return first + checks.checks_on_sample(model, sample)
 
 
 def _checked(options: HardeningOptions, source: object) -> HardeningOptions:
@@ -120,7 +161,7 @@ def _checked(options: HardeningOptions, source: object) -> HardeningOptions:
     if options.learning_rate is not None and not 0 < options.learning_rate < 1:
         raise InputError(f"learning_rate must be between 0 and 1, not {options.learning_rate}.")
     recipes = options.recipes
-    return replace(options, recipes=[recipes] if isinstance(recipes, str) else recipes)
+    return replace(options, recipes=[recipes] if isinstance(recipes, str) else list(recipes))
 
 
 def _labelled(split: Split, model: Any, tokenizer: Any) -> Split:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mihakk.attack.results import Example
 from mihakk.attack.tasks import MAX_TEXT_CHARACTERS
 from mihakk.errors import InputError
+from mihakk.runs.verdict import Gap
 
 FEWEST_TEXTS = 50
 MOST_ROWS = 2_000_000
@@ -18,33 +19,35 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Split(NamedTuple):
-    """`left_out` counts rows with no label or text, too long ones, and copies of held-out texts."""
+    """`gaps` are the rows of the data that are on neither side, and `test_gaps` the test data's."""
 
     train: list[Example]
     held_out: list[Example]
-    left_out: int
+    gaps: list[Gap]
+    test_gaps: list[Gap]
 
 
 def split_rows(rows: Iterable[Example], test_rows: Iterable[Example] | None, seed: int) -> Split:
     """No text is on both sides, however often it is repeated."""
-    usable, count = _usable(rows)
+    usable, gaps = _usable(rows)
     distinct = {_key(example): example for example in usable}
     if len(distinct) < FEWEST_TEXTS:
         raise InputError(
             f"Hardening needs at least {FEWEST_TEXTS} different texts, and there are "
             f"{len(distinct)}. Use the data that the model was trained on."
         )
-    if test_rows is None:
-        size = min(max(int(_HELD_OUT_SHARE * len(distinct)), FEWEST_TEXTS // 5), _MOST_HELD_OUT)
-        held_out = _shuffled(distinct.values(), seed)[:size]
-        count -= size
-    else:
-        held_out = _shuffled(_usable(test_rows)[0], seed)
+    size = min(max(int(_HELD_OUT_SHARE * len(distinct)), FEWEST_TEXTS // 5), _MOST_HELD_OUT)
+    tests, test_gaps = (distinct.values(), []) if test_rows is None else _usable(test_rows)
+    held_out = _shuffled(tests, seed)[: size if test_rows is None else None]
     kept_back = set(map(_key, held_out))
     train = [example for example in usable if _key(example) not in kept_back]
     if not held_out or not train:
         raise InputError("The test data must have texts, and not the same as the training data.")
-    return Split(train, held_out, count - len(train))
+    copies = len(usable) - len(train) - size * (test_rows is None)
+    # The verdict is on the held-out rows, so it needs no row to have been trained on.
+    gaps = [Gap(gap.count, gap.reason, "out of scope") for gap in gaps]
+    gaps.append(Gap(copies, "it repeats a held-out text", "out of scope"))
+    return Split(train, held_out, gaps, test_gaps)
 
 
 def check_classes(labels: Iterable[int], class_names: Sequence[str]) -> None:
@@ -56,15 +59,20 @@ def check_classes(labels: Iterable[int], class_names: Sequence[str]) -> None:
         )
 
 
-def _usable(rows: Iterable[Example]) -> tuple[list[Example], int]:
-    usable, count = [], 0
+def _usable(rows: Iterable[Example]) -> tuple[list[Example], list[Gap]]:
+    usable, empty, faulty = [], 0, 0
     for count, example in enumerate(rows, 1):
         if count > MOST_ROWS:
             raise InputError(f"There are over {MOST_ROWS:,} rows. Use --limit.")
-        is_text = example.text.strip() and len(example.text) <= MAX_TEXT_CHARACTERS
-        if is_text and not example.fault and not _SURROGATE.search(example.text):
+        text = example.text
+        if not text.strip():
+            empty += 1
+        elif example.fault or len(text) > MAX_TEXT_CHARACTERS or _SURROGATE.search(text):
+            faulty += 1
+        else:
             usable.append(example)
-    return usable, count
+    fault, remedy = "no label, or a text that is too long or damaged", "Mend or remove those rows."
+    return usable, [Gap(empty, "no text", "out of scope"), Gap(faulty, fault, "missed", remedy)]
 
 
 def _key(example: Example) -> str:

@@ -1,15 +1,15 @@
 """The page of a text audit."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from mihakk.arabic.edit import Edit, apply_edits
 from mihakk.arabic.words import Span, word_spans
 from mihakk.attack.results import Result
-from mihakk.report.attack_findings import cautions, comparison_table
 from mihakk.report.attack_plots import METRICS, metrics_against_edits
-from mihakk.report.page import figure_uri, write_page
+from mihakk.report.page import figure_uri, render
+from mihakk.runs.rates import percent
+from mihakk.runs.verdict import Verdict
 
 _CONTEXT_CHARACTERS = 200
 
@@ -29,19 +29,37 @@ class ShownExample(NamedTuple):
     pieces: list[Piece]
 
 
-def write_attack_report(path: Path, summary: dict[str, Any], results: Iterable[Result]) -> None:
+def attack_page(summary: dict[str, Any], verdict: Verdict, results: Iterable[Result]) -> str:
     recipes = summary["recipes"]
-    curves = {name: recipe["by_edits"] for name, recipe in recipes.items()}
-    write_page(
-        path,
+    curves = {name: each.get("without_errors", each)["by_edits"] for name, each in recipes.items()}
+    return render(
         "attack.html",
         summary=summary,
-        findings=cautions(summary),
+        verdict=verdict,
         table=comparison_table(summary),
         metrics=METRICS,
+        curves=curves,
         plot=figure_uri(metrics_against_edits(curves)),
         examples=shown_examples(results, summary["classes"], per_recipe=20),
     )
+
+
+def comparison_table(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    recipes = summary["recipes"]
+    transfers = any("transfer_rate" in recipe for recipe in recipes.values())
+    header = ["Recipe", "Edits", "Flipped", "Held", "Skipped", "Untested", "Errors"]
+    header += ["Flip rate", "Accuracy under attack", "Queries"] + ["Transfer rate"] * transfers
+    rows = []
+    for name, recipe in recipes.items():
+        answered = recipe.get("without_errors", recipe)
+        row = [name, str(recipe["max_edits"] or "its own")]
+        row += [str(recipe[key]) for key in ("flipped", "held", "skipped", "untested", "error")]
+        row += [percent(recipe["flip_rate"]), percent(answered["accuracy_under_attack"])]
+        row.append(f"{recipe['mean_queries']:.0f}" if recipe["mean_queries"] else "n/a")
+        if transfers:
+            row.append(percent(recipe["transfer_rate"]) if "transfer_rate" in recipe else "n/a")
+        rows.append(row)
+    return header, rows
 
 
 def shown_examples(

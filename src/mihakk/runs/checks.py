@@ -12,51 +12,51 @@ _CHANCE = 0.01
 
 
 def beats_a_constant(labels: ArrayLike, answers: ArrayLike) -> Check:
-    """Accuracy alone would not tell: on skewed labels, a useful model can have less of it."""
-    name, table = "beats_a_constant", _confusion(labels, answers)
-    total, right, by_label = table.sum(), table.trace(), table.sum(1)
-    if np.count_nonzero(by_label) < 2:
+    name, (truth, given) = "beats_a_constant", _numbered(labels, answers)
+    if len(set(truth)) < 2:
         return Check(name, None, "The labels are all the same, so a constant answer is perfect.")
-    holds = _shows_skill(table)
-    detail = f"it gets {right / total:.1%} of {total:,} right, against {by_label.max() / total:.1%}"
+    holds = _shows_skill(truth, given)
     return Check(
         name,
         holds,
-        f"The model {'beats' if holds else 'does not beat'} a constant answer: {detail}.",
+        f"The model {'beats' if holds else 'does not beat'} a constant answer: it gets "
+        f"{(truth == given).mean():.1%} of {len(truth):,} right, and the commonest label "
+        f"{np.bincount(truth).max() / len(truth):.1%}.",
         "" if holds else "Check that the model is trained, and gets input as it is deployed.",
     )
 
 
 def labels_fit(labels: ArrayLike, answers: ArrayLike) -> Check:
     """They do not if numbering the classes in another order would fit them clearly better."""
-    table = _confusion(labels, answers)
-    order = linear_sum_assignment(table + 0.5 * np.eye(len(table)), maximize=True)[1]
-    moved = np.flatnonzero(order != np.arange(len(table)))
-    gained, lost = table[moved, order[moved]].sum(), table[moved, moved].sum()
-    # The best of many orders always gains a little, and so does a model that leans to one answer.
-    is_clear = binom.sf(gained - 1, gained + lost, 2 / 3) < _CHANCE
-    if not is_clear or np.count_nonzero(table.sum(1)) < 2 or not _shows_skill(table[:, order]):
+    truth, given = _numbered(labels, answers)
+    renumbered, half = truth.copy(), np.random.default_rng(0).permutation(len(truth)) % 2 == 0
+    # The best of many orders always gains on the rows that chose it, so each half gets the other's.
+    for rows in (half, ~half) if len(set(truth)) > 1 else ():
+        table = 0.5 * np.eye(max(truth.max(), given.max()) + 1)
+        np.add.at(table, (truth[~rows], given[~rows]), 1)
+        order = linear_sum_assignment(table / (table.sum(1, keepdims=True) + 1), maximize=True)[1]
+        renumbered[rows] = order[truth[rows]]
+    now, then = truth == given, renumbered == given
+    gained, changed = (then & ~now).sum(), (then != now).sum()
+    if binom.sf(gained - 1, changed, 2 / 3) >= _CHANCE or not _shows_skill(renumbered, given):
         return Check("labels_fit", True, "No other order of the classes fits the labels better.")
-    now, best = table.trace() / table.sum(), (table.trace() + gained - lost) / table.sum()
     return Check(
         "labels_fit",
         False,
-        f"The labels do not fit the model: it agrees with {now:.1%} of them, and would with "
-        f"{best:.1%} if the classes were in another order.",
+        f"The labels do not fit the model: it agrees with {now.mean():.1%} of them, and would with "
+        f"{then.mean():.1%} if the classes were in another order.",
         "Number or name the labels as the model does its classes.",
     )
 
 
-def _shows_skill(table: np.ndarray) -> bool:
-    total, right, by_label = table.sum(), table.trace(), table.sum(1)
-    by_luck = by_label @ table.sum(0) / total
+def _shows_skill(truth: np.ndarray, given: np.ndarray) -> bool:
+    """Accuracy alone would not tell: on skewed labels, a constant can have more of it."""
+    total, right, by_label = len(truth), (truth == given).sum(), np.bincount(truth)
+    by_luck = by_label @ np.bincount(given, minlength=len(by_label))[: len(by_label)] / total
     is_surely_better = binom.sf(right - 1, total, by_label.max() / total) < _CHANCE
-    return bool(is_surely_better or (right - by_luck) / (total - by_luck) >= _FAIR_KAPPA)
+    return bool(is_surely_better or right - by_luck >= _FAIR_KAPPA * (total - by_luck) > 0)
 
 
-def _confusion(labels: ArrayLike, answers: ArrayLike) -> np.ndarray:
-    """By label and answer, over the classes that occur."""
-    classes, places = np.unique(np.concatenate([labels, answers]), return_inverse=True)
-    table = np.zeros((len(classes), len(classes)), int)
-    np.add.at(table, tuple(places.reshape(2, -1)), 1)
-    return table
+def _numbered(labels: ArrayLike, answers: ArrayLike) -> np.ndarray:
+    """Both as two rows, with the classes that occur counted from 0."""
+    return np.unique(np.concatenate([labels, answers]), return_inverse=True)[1].reshape(2, -1)

@@ -118,10 +118,13 @@ class RunFolder:
                 file.write(line + "\n")
                 file.flush()
 
-    def finish(self, summary: dict[str, Any], page: str) -> None:
-        """The summary arrives last, so a folder that has one is whole."""
+    def write_page(self, page: str) -> None:
         with replacing(self.path / REPORT) as file:
             file.write(page)
+
+    def finish(self, summary: dict[str, Any], page: str) -> None:
+        """The summary arrives last, so a folder that has one is whole."""
+        self.write_page(page)
         write_json(self.path / SUMMARY, summary)
 
     def _work(self) -> list[Path]:

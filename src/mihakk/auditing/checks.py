@@ -1,0 +1,104 @@
+"""The tests of an audit itself: that it asks the deployed model, and that the answers mean much."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from mihakk.attack.results import Example, Result
+from mihakk.attack.tasks import MAX_TEXT_CHARACTERS
+from mihakk.auditing.model import NEAR_TIE, ROUNDING, Model
+from mihakk.errors import InputError, model_raised
+from mihakk.runs.checks import beats_a_constant, labels_fit
+from mihakk.runs.verdict import Check
+
+_SAMPLE_ROWS = 256
+_TIPPED_SHARE = 0.1
+_ENOUGH_TO_VARY = 20  # fewer texts may well be of one class
+
+
+def sample_of(examples: Iterable[Example], count: int) -> list[Example]:
+    """Spread over all `count` rows, since files are often sorted by label."""
+    rows = set(np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), False).tolist())
+    chosen = (example for place, example in enumerate(examples) if place in rows)
+    return [e for e in chosen if not e.fault and 0 < len(e.text) <= MAX_TEXT_CHARACTERS]
+
+
+def gives_its_own_answers(model: Model) -> Check:
+    name, probes = "own_answers", model.probes
+    try:
+        own = model.engine.victim.own_answers(list(probes))
+    except Exception as error:
+        raise InputError(model_raised(error, "when asked as its users ask it")) from error
+    if own is None:
+        return Check(name, None, "The model is a function, so our answers are its own.")
+    pairs = zip(probes.values(), own, strict=True)
+    differing = sum(scores[answer] < scores.max() - ROUNDING for scores, answer in pairs)
+    if not differing:
+        return Check(name, True, f"Our answers are the model's own on all {len(own)} test texts.")
+    return Check(
+        name,
+        False,
+        f"The model's scores disagree with its own answers on {differing} of {len(own)} texts.",
+        "Give a function whose highest score is the answer that the deployed model gives.",
+    )
+
+
+def answers_the_same(model: Model, results: Iterable[Result] | None = None) -> Check:
+    """Asks again about the probes, and about each result's text before and after its edits."""
+    first = {text: int(scores.argmax()) for text, scores in model.probes.items()}
+    leads = [again.max() - again[first[text]] for text, again in model.probes_again.items()]
+    if results is not None:
+        model.engine.forget()
+        leads += _leads_lost(model, results)
+    changed = np.count_nonzero(leads)
+    holds = bool(leads) and max(leads) <= NEAR_TIE and changed <= 1 + _TIPPED_SHARE * len(leads)
+    return Check(
+        "repeatable",
+        bool(holds),
+        f"The model {'answers' if holds else 'does not answer'} the same twice: {changed:,} of "
+        f"{len(leads):,} answers changed when it was asked again.",
+        "" if holds else "Turn off dropout or sampling, pin its version, and use a new --out.",
+    )
+
+
+def is_the_model_of(model: Model, results: Iterable[Result]) -> bool:
+    return max(_leads_lost(model, results), default=0) <= NEAR_TIE
+
+
+def _leads_lost(model: Model, results: Iterable[Result]) -> list[float]:
+    """By how much each recorded answer now trails the best, in probability."""
+    recorded = (
+        (text, answer)
+        for r in results
+        for text, answer in ((r.text, r.prediction), (r.adversarial, r.adversarial_prediction))
+        if text and answer is not None
+    )
+    leads: list[float] = []
+    while part := list(islice(recorded, model.engine.victim.round_size)):
+        now = model.scores([text for text, _ in part])
+        leads += [now[text].max() - now[text][answer] for text, answer in part if text in now]
+    return leads
+
+
+def tells_classes_apart(
+    model: Model, labels: Sequence[int] | None, answers: Sequence[int], has_flips: bool = False
+) -> list[Check]:
+    """Where the labels cannot show it, the model must at least not give one answer to all."""
+    if labels is not None and len(set(labels)) > 1:
+        return [beats_a_constant(labels, answers), labels_fit(labels, answers)]
+    probes = np.array(list(model.probes.values()))
+    varies = has_flips or len({*answers, *probes.argmax(1).tolist()}) > 1
+    fit = Check("labels_fit", None, "There are no labels of two classes to compare answers with.")
+    if varies:
+        return [Check("beats_a_constant", True, "The model's answer varies with the text."), fit]
+    holds = None if len(answers) < _ENOUGH_TO_VARY and np.ptp(probes, axis=0).any() else False
+    detail = f"The model gave one answer to all {len(answers):,} texts, as a constant would."
+    return [Check("beats_a_constant", holds, detail, "Add texts of another class."), fit]
+
+
+def checks_on_sample(model: Model, sample: Sequence[Example]) -> list[Check]:
+    scores = model.scores([example.text for example in sample])
+    answered = [example for example in sample if example.text in scores]
+    labels = [example.label for example in answered if example.label is not None]
+    return tells_classes_apart(model, labels, [int(scores[e.text].argmax()) for e in answered])
