@@ -63,7 +63,7 @@ def save_tiny_bert(folder):
     vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *LETTERS]
     vocabulary += [f"##{letter}" for letter in LETTERS] + [w for w in words if len(w) > 1]
     (folder / "vocab.txt").write_text("\n".join(vocabulary), encoding="utf-8")
-    tokenizer = BertTokenizerFast(folder / "vocab.txt", do_lower_case=False, model_max_length=64)
+    tokenizer = BertTokenizerFast.from_pretrained(folder, do_lower_case=False, model_max_length=64)
     torch.manual_seed(0)
     model = BertForSequenceClassification(
         BertConfig(

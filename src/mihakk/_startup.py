@@ -11,7 +11,11 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-WATCHED = ("textattack.constraints.pre_transformation.stopword_modification", "textattack")
+WATCHED = (
+    "textattack.shared.utils.install",
+    "textattack.constraints.pre_transformation.stopword_modification",
+    "textattack",
+)
 
 
 class TextAttackWatcher:
@@ -51,6 +55,6 @@ def _patch(module: "ModuleType") -> None:
 
 
 sys.meta_path.insert(0, TextAttackWatcher)
-for _name in WATCHED:
+for _name in WATCHED[1:]:  # it is too late for the first
     if _name in sys.modules:
         _patch(sys.modules[_name])

@@ -49,7 +49,7 @@ def original(request):
         tokenizer_object=backend, pad_token="<pad>", unk_token="<unk>", add_prefix_space=True
     )
     tokenizer.add_tokens(["[رابط]"])
-    config = BertConfig(len(tokenizer), 12, num_hidden_layers=0)
+    config = BertConfig(vocab_size=len(tokenizer), hidden_size=12, num_hidden_layers=0)
     return BertModel(config), tokenizer
 
 

@@ -64,10 +64,12 @@ def fold_tokenizer(model: Any, tokenizer: Any, fold: Fold, texts: Sequence[str])
     backend.no_padding()
     backend.no_truncation()
     # The plain class, because a model's own class may rebuild its normaliser as it loads.
+    added = {str(token): token for token in tokenizer.added_tokens_decoder.values()}
+    roles = {role: t for role, t in tokenizer.special_tokens_map.items() if isinstance(t, str)}
     plain = PreTrainedTokenizerFast(
         tokenizer_object=backend,
-        **tokenizer.special_tokens_map_extended,
-        **{name: getattr(tokenizer, name) for name in _KEPT_SETTINGS},
+        **{role: added.get(token, token) for role, token in roles.items()},
+        **{name: getattr(tokenizer, name) for name in _KEPT_SETTINGS if hasattr(tokenizer, name)},
     )
     return Folded(plain, list(new), embeddings)
 

@@ -54,6 +54,8 @@ class BuiltInAttacker:
                 outcome = self._attack.attack(result.text, result.label).perturbed_result
         except (QueryFailed, InputError):
             raise
+        except ImportError as error:  # it would fail on every row
+            raise InputError(f"TextAttack cannot run {result.recipe} here: {error}") from error
         except Exception as error:
             return replace(result, reason=f"TextAttack raised {type(error).__name__}: {error}")
         result = replace(result, queries=outcome.num_queries)

@@ -8,6 +8,8 @@ from textattack.models.wrappers import HuggingFaceModelWrapper
 from textattack.shared import AttackedText
 from transformers import PreTrainedModel
 
+from mihakk.victims.huggingface import check_has_one_answer
+from mihakk.victims.pretrained import check_is_readable
 from mihakk.victims.scores import ScoreReader
 from mihakk.victims.transformer import Transformer
 
@@ -31,14 +33,22 @@ class AnyOtherLabel(UntargetedClassification):
     def __init__(self, model_wrapper: Any) -> None:
         # TextAttack warns about any goal function that is not in its own table.
         self.__dict__.update(vars(UntargetedClassification(model_wrapper)))
-        self._read = ScoreReader(gives_logits=is_stock_classifier(model_wrapper))
+        self._transformer: Transformer | None = None
+        if isinstance(getattr(model_wrapper, "model", None), PreTrainedModel):
+            check_is_readable(model_wrapper.model.config)
+        if is_stock_classifier(model_wrapper):
+            check_has_one_answer(model_wrapper.model.config)
+            self._transformer = Transformer(model_wrapper.model, model_wrapper.tokenizer)
+        scores = self._transformer.logits if self._transformer else model_wrapper
+        self._read = ScoreReader(scores, gives_logits=bool(self._transformer))
 
     def _call_model_uncached(self, attacked_text_list: list[AttackedText]) -> Any:
-        if not attacked_text_list or not is_stock_classifier(self.model):
+        if not attacked_text_list or not self._transformer:
             return super()._call_model_uncached(attacked_text_list)
-        model = Transformer(self.model.model, self.model.tokenizer, batch_size=self.batch_size)
-        logits = model.logits([text.tokenizer_input for text in attacked_text_list])
+        self._transformer.forget()  # `train` changes the model between attacks
+        self._transformer.batch_size = self.batch_size
+        logits = self._transformer.logits([text.tokenizer_input for text in attacked_text_list])
         return self._process_model_outputs(attacked_text_list, logits)
 
     def _process_model_outputs(self, inputs: list[AttackedText], scores: Any) -> torch.Tensor:
-        return torch.from_numpy(self._read(scores, len(inputs)))
+        return torch.from_numpy(self._read(scores, [text.text for text in inputs]))

@@ -1,5 +1,6 @@
 """Everything that mihakk changes in TextAttack. None of it changes a built-in's results."""
 
+import importlib
 import sys
 from argparse import Namespace
 from collections.abc import Callable
@@ -118,14 +119,48 @@ def import_without_nltk_data(module: Any) -> None:
     constraint.check_compatibility = applies_to
 
 
+def import_without_flair(_: Any) -> None:
+    """TextAttack imports flair next, which fails under transformers 5. If so, fail at first use."""
+    try:
+        importlib.import_module("flair")
+        return
+    except Exception as error:
+        cause = f"This attack needs flair, which works only with transformers 4 ({error})."
+
+    class Unusable:
+        def __init__(self, *_: Any, **__: Any) -> None:
+            raise ImportError(cause)
+
+        load = classmethod(__init__)
+
+    stand_in = ModuleType("flair")
+    parts = dict.fromkeys(("Sentence", "SequenceTagger", "Tokenizer"), Unusable)
+    vars(stand_in).update(parts, data=stand_in, is_stand_in=True)
+    sys.modules.update(dict.fromkeys(("flair", "flair.data", "flair.models"), stand_in))
+
+
+def give_flair_back(_: Any) -> None:
+    """Whoever else imports flair gets its own error."""
+    if getattr(sys.modules.get("flair"), "is_stand_in", False):
+        for name in [name for name in sys.modules if name.partition(".")[0] == "flair"]:
+            del sys.modules[name]
+
+
+_PATCHES_AFTER: dict[str, list[Callable[[Any], None]]] = {
+    "install": [import_without_flair],
+    "stopword_modification": [import_without_nltk_data],
+    "textattack": [
+        give_flair_back,
+        register_names,
+        default_to_the_sample,
+        log_text_without_a_language,
+    ],
+}
+
+
 def patch(module: ModuleType) -> None:
     """Called once for each module in `mihakk._startup.WATCHED`, just after it has loaded."""
-    patches: list[Callable[[Any], None]] = (
-        [register_names, default_to_the_sample, log_text_without_a_language]
-        if module.__name__ == "textattack"
-        else [import_without_nltk_data]
-    )
-    for apply in patches:
+    for apply in _PATCHES_AFTER[module.__name__.rpartition(".")[2]]:
         try:
             apply(module)
         except Exception as error:

@@ -1,4 +1,4 @@
-"""A model that is a function, or has one."""
+"""A model that is a function."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mihakk.errors import InputError
+from mihakk.user_code import contained
 from mihakk.victims.scores import Matrix, ScoreReader
 from mihakk.victims.victim import Victim
 
@@ -13,23 +14,24 @@ from mihakk.victims.victim import Victim
 class FunctionVictim(Victim):
     """Any function from a list of texts to their scores."""
 
-    def __init__(self, model: Any, batch_size: int | None = None) -> None:
-        names = getattr(getattr(model, "__self__", model), "classes_", None)
+    def __init__(self, function: Callable[[list[str]], Any], batch_size: int | None = None) -> None:
+        names = getattr(getattr(function, "__self__", function), "classes_", None)
         super().__init__(None if names is None else [str(name) for name in names])
-        self._function = _scoring_function(model)
+        self._function = function
         self._batch_size = batch_size or 256
-        self._read = ScoreReader()
+        self._read = ScoreReader(self._scores)
 
     def probabilities(self, texts: Sequence[str], exact: bool) -> Matrix:
         size = self._batch_size
         batches = [list(texts[start : start + size]) for start in range(0, len(texts), size)]
-        return np.vstack([self._read(self._scores(batch), len(batch)) for batch in batches])
+        return np.vstack([self._probabilities(batch) for batch in batches])
+
+    def _probabilities(self, texts: list[str]) -> Matrix:
+        return self._read(self._scores(texts), texts)
 
     def _scores(self, texts: list[str]) -> Any:
-        try:
+        with contained():
             output = self._function(texts)
-        except SystemExit as stop:  # it would end the audit as if all were well
-            raise InputError(f"The model called exit({stop.code!r}).") from stop
         if not (isinstance(output, list) and output and _is_named(output[0])):
             return output
         rows = [_score_by_name(row) for row in output]
@@ -49,14 +51,3 @@ def _score_by_name(row: Any) -> dict[str, Any]:
         return {str(name): score for name, score in row.items()}
     entries = [row] if isinstance(row, Mapping) else row
     return {str(entry["label"]): entry["score"] for entry in entries}
-
-
-def _scoring_function(model: Any) -> Callable[[list[str]], Any]:
-    for method in ("predict_proba", "decision_function", "__call__"):
-        if hasattr(model, method):
-            function: Callable[[list[str]], Any] = getattr(model, method)
-            return function
-    raise InputError(
-        f"Cannot use {model!r:.40} as a model. Give a function from a list of texts "
-        "to scores, a scikit-learn pipeline, or a Hugging Face name, folder or (model, tokenizer)."
-    )

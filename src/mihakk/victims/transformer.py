@@ -20,18 +20,19 @@ TextInput = str | tuple[str, ...]
 # Tokens in a batch: a CPU is fastest while the activations fit its cache.
 _BATCH_TOKENS = {"cpu": 1024}
 _ACCELERATOR_BATCH_TOKENS = 32768
-_USUAL_WINDOW = 512
+_WINDOW_IF_UNLIMITED = 8192
 _REMEMBERED_ANSWERS = 2**15
+# A word cut in two may get other tokens, and WordPiece reads words of up to 100 letters.
+_TOKENS_NEAR_A_CUT = 100
 
 
 def window_of(model: Any, tokenizer: Any) -> int:
     """The most tokens that the model reads."""
-    stated = tokenizer.model_max_length
-    window = stated if stated < 1e9 else _USUAL_WINDOW
-    positions = getattr(model.config, "max_position_embeddings", None) or window
+    positions = getattr(model.config, "max_position_embeddings", None) or -1
     # RoBERTa's family numbers its positions from after the padding token's.
     padding = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1)
-    return int(min(window, positions - padding - 1 if positions > 0 else window))
+    limits = [tokenizer.model_max_length, positions - padding - 1]
+    return int(min((limit for limit in limits if 0 < limit < 1e9), default=_WINDOW_IF_UNLIMITED))
 
 
 def visible_span(model: Any, tokenizer: Any, text: str) -> Span:
@@ -51,11 +52,8 @@ def visible_span(model: Any, tokenizer: Any, text: str) -> Span:
 
 def may_pad(model: Any, tokenizer: Any) -> bool:
     """Decoders find a row's end by its padding, and padding on the left shifts the positions."""
-    knows_padding = None not in (
-        getattr(model.config, "pad_token_id", None),
-        tokenizer.pad_token_id,
-    )
-    return knows_padding and tokenizer.padding_side == "right"
+    pad = getattr(model.config, "pad_token_id", None)
+    return pad is not None and pad == tokenizer.pad_token_id and tokenizer.padding_side == "right"
 
 
 def padded(
@@ -86,7 +84,8 @@ class Transformer:
 
     def logits(self, texts: Sequence[TextInput], exact: bool = True) -> torch.Tensor:
         window = window_of(self.model, self.tokenizer)
-        encoded = self.tokenizer(list(texts), truncation=True, max_length=window)
+        texts = [self._shortened(text, window) for text in texts]
+        encoded = self.tokenizer(texts, truncation=True, max_length=window)
         exact = exact or not self.bf16
         # Many misspellings reach the model as the same tokens, and must get the very same answer.
         keys = [blake2b(array("I", ids), digest_size=16).digest() for ids in encoded.input_ids]
@@ -107,6 +106,32 @@ class Transformer:
         self.tokens_scored += sum(lengths.values())
         return torch.from_numpy(np.stack([logits[key] for key in keys]))
 
+    def forget(self) -> None:
+        self._answers.clear()
+
+    def _shortened(self, text: TextInput, window: int) -> TextInput:
+        """Cut well past the window, as a tokenizer works through all that it then throws away."""
+        enough = window + _TOKENS_NEAR_A_CUT
+        size = 5 * enough
+        while isinstance(text, str) and len(text) > 3 * size:
+            part = text[-size:] if self.tokenizer.truncation_side == "left" else text[:size]
+            if len(self.tokenizer.encode(part, verbose=False)) >= enough:
+                return part
+            size *= 2
+        return text
+
+    @cached_property
+    def _ignores_padding(self) -> bool:
+        """Some models mix in every position, whatever the mask says."""
+        encoded = self.tokenizer(["هذا نص قصير"], truncation=True, max_length=8)
+        width = len(encoded.input_ids[0])
+        with torch.no_grad():
+            plain, wide = (
+                self.model(**padded(self.model, self.tokenizer, encoded, [0], size)).logits
+                for size in (width, min(width + 8, window_of(self.model, self.tokenizer)))
+            )
+        return torch.allclose(plain, wide, atol=torch.finfo(plain.dtype).eps ** 0.5)
+
     @cached_property
     def _half_precision(self) -> Any:
         return copy.deepcopy(self.model).to(torch.bfloat16)
@@ -115,7 +140,7 @@ class Transformer:
         room = _BATCH_TOKENS.get(self.model.device.type, _ACCELERATOR_BATCH_TOKENS)
         if getattr(self.model.config, "pad_token_id", None) is None:
             room = 1  # decoders refuse any batch without one
-        pads = may_pad(self.model, self.tokenizer)
+        pads = len(lengths) > 1 and may_pad(self.model, self.tokenizer) and self._ignores_padding
         batch: list[int] = []
         for row in sorted(lengths, key=lengths.__getitem__):
             is_full = (len(batch) + 1) * lengths[row] > room or len(batch) == self.batch_size
