@@ -18,6 +18,7 @@ def match(labels, classes, label_map="", **kind):
     [
         (["negative", " POSITIVE"], NAMED, {}, [1, 0]),
         (["1.0", "٠", 1, "1E+00"], NAMED, {}, [1, 0, 1, 1]),
+        (["neg", "pos"], ["__label__pos", "__label__neg"], {}, [1, 0]),
         ([1, -1], ["-1", "1"], {}, [1, 0]),
         (["neg", "obj"], NAMED, {"label_map": "NEG=negative, obj=skip"}, [1, None]),
         ([0, 1], NAMED, {"label_map": "0=1,1=0"}, [1, 0]),

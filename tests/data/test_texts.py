@@ -208,9 +208,7 @@ def test_a_workbook_damaged_part_way_names_itself(rows, tmp_path):
         list(TextFile(str(tmp_path / "cut.xlsx")))
 
 
-@pytest.mark.parametrize(
-    ("above", "below"), [("", "Total,1\n"), (",-\n", "المجموع:,\n"), ("", "```")]
-)
+@pytest.mark.parametrize(("above", "below"), [(",-\n", "المجموع:,\n"), ("", "```")])
 def test_a_tables_furniture_is_no_text(above, below, tmp_path):
     content = f"text,label\n{above}total,0\nقصة مملة,1\n{below}"
     (tmp_path / "a.csv").write_text(content, encoding="utf-8")

@@ -1,101 +1,110 @@
 """CSV, TSV and plain text, as people save them."""
 
 import csv
-from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path
 
 import chardet
 
 from mihakk.errors import InputError
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1256"]
-_SEPARATORS = {".txt": "\t", ".tsv": "\t,;|", ".tab": "\t,;|"}
-_USUAL_SEPARATORS = ",;\t|"
-_SAMPLE_LINES = 500
+Row = list[str]
+
 MAX_LINE_CHARACTERS = 2**24
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1256", "iso8859-6"]
+# Any bytes decode as Windows-1256. Damaged UTF-8 scores under this, and a few real words over it.
+_MIN_CONFIDENCE = 0.1
+_UTF8_AS_1256 = re.compile(f"([طظ][{bytes(range(0x80, 0xC0)).decode('cp1256')}]){{3}}")
+_CODE = re.compile(r"[-+\w.]+", re.ASCII)
 
 
 def lines_of(path: Path, longest: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
     """The lines with their ends."""
     with path.open("rb") as file:
-        encoding = chardet.detect(
-            file.read(200_000), include_encodings=_ENCODINGS, no_match_encoding="utf-8"
-        )["encoding"]
-    unreadable = f"{path} is not text in UTF-8, UTF-16 or Windows-1256"
-    if encoding is None:
-        raise InputError(f"{unreadable}.")
+        guess = chardet.detect(file.read(200_000), include_encodings=_ENCODINGS)
+    encoding = guess["encoding"] if guess["confidence"] > _MIN_CONFIDENCE else None
+    number = 1
     try:
-        with path.open(encoding=encoding, newline="") as file:
+        with path.open(encoding=encoding or "utf-8-sig", newline="") as file:
             while line := file.readline(longest):
                 if len(line) == longest:
-                    raise InputError(f"{path} has a line of over {len(line):,} characters.")
+                    raise InputError(f"Line {number} has over {longest:,} characters.")
+                if encoding == "Windows-1256" and _UTF8_AS_1256.search(line):
+                    raise InputError(f"Line {number} is UTF-8, amid Windows-1256. Use one only.")
                 yield line
-    except UnicodeError as error:
-        raise InputError(f"{unreadable} throughout: {error}.") from error
+                number += 1
+    except UnicodeDecodeError as error:
+        number += error.object[: error.start].decode(error.encoding).count("\n")
+        raise InputError(
+            f"Cannot decode {error.object[error.start : error.end]!r} on line {number} of "
+            f"{path.name!r} as {encoding or 'utf-8'}. Mend that place, or save the file as UTF-8."
+        ) from error
 
 
-class DelimitedFile:
-    """Rows of cells. A `.txt` file without tabs `is_plain`: a text a line, and no header."""
-
-    def __init__(self, path: Path) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-        self._path = path
-        sample = list(islice(filter(str.strip, lines_of(path)), _SAMPLE_LINES))
-        choices = _SEPARATORS.get(path.suffix.lower(), _USUAL_SEPARATORS)
-        agreement = {choice: _agreement(sample, choice) for choice in choices}
-        best = max(choices, key=agreement.__getitem__)
-        self._separator = best if agreement[best] >= 0.5 else choices[0]
-        self.is_plain = path.suffix.lower() == ".txt" and agreement[best] <= 0.5
-        self._is_quoted = not self.is_plain and (self._separator != "\t" or self._quotes_work())
-
-    def __iter__(self) -> Iterator[list[str]]:
-        if self._is_quoted:
-            return self._quoted_rows()
-        lines = (line.rstrip("\r\n") for line in lines_of(self._path))
-        return ([line] if self.is_plain else line.split("\t") for line in lines)
-
-    def _quoted_rows(self) -> Iterator[list[str]]:
-        reader = csv.reader(
-            lines_of(self._path),
-            delimiter=self._separator,
-            strict=True,
-            skipinitialspace=self._has_spaces_after_separators(),
-        )
-        line = 0
-        try:
-            for row in reader:
-                line = reader.line_num
-                yield row
-        except csv.Error as error:
-            raise InputError(
-                f"{self._path}, line {line + 1}: a quote mark is out of place ({error}). "
-                "Put the cell in quotes, and double each quote mark inside it."
-            ) from error
-
-    def _has_spaces_after_separators(self) -> bool:
-        first = next(filter(lambda line: self._separator in line, lines_of(self._path)), "")
-        return first.count(self._separator) == first.count(self._separator + " ") > 0
-
-    def _quotes_work(self) -> bool:
-        """Spreadsheets quote tab-separated cells, but published corpora leave quotes as typed."""
-        try:
-            for row in self._quoted_rows():
-                if any("\t" in cell and "\n" in cell for cell in row):
-                    return False  # a stray quote has swallowed the rows below it
-        except InputError:
-            return False
-        return True
+def find_separator(sample: list[str], usual: str) -> str | None:
+    """What cuts most lines alike. One that is not `usual` for the file must cut off labels."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    fits = {}
+    for separator in dict.fromkeys(usual + ",;\t|"):
+        rows = list(csv.reader(sample, delimiter=separator))
+        if separator == "\t" or separator not in usual:  # where quote marks may be as typed
+            rows = max(rows, [line.strip("\r\n").split(separator) for line in sample], key=_uniform)
+        cut = [row for row in rows if len(row) > 1]
+        has_labels = _have_labels(cut, {place for place, n in _places(cut).items() if n > 1})
+        is_titled = has_labels and cut == rows[-len(cut) :]
+        if (2 * len(cut) > len(rows) or is_titled) and (separator in usual or has_labels):
+            fits[separator] = _uniform(rows) / len(rows), has_labels
+    return max(fits, key=fits.__getitem__, default=None)
 
 
-def _agreement(lines: list[str], separator: str) -> float:
-    """The share of rows that `separator` cuts into the same number of cells, two or more."""
-    rows = list(csv.reader(lines, delimiter=separator))
-    if separator == "\t" and all("\t" in line for line in lines):
-        rows = [line.split("\t") for line in lines]
-    # Titles above the table are left out, unless that would leave little else.
-    titles = next((i for i, row in enumerate(rows) if len(row) > 1), len(rows))
-    table = rows[titles:] if titles <= min(5, len(rows) - 2) and separator != "\t" else rows
-    widths = Counter(len(row) for row in table if len(row) > 1)
-    return max(widths.values(), default=0) / max(len(table), 1)
+def _uniform(rows: list[Row]) -> int:
+    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+
+def _places(rows: Iterable[Row]) -> Counter[tuple[int, str]]:
+    """Cells by column, counted from both sides, as a text may hold the separator."""
+    return Counter((i, row[i].strip()) for row in rows for i in range(-len(row), len(row)))
+
+
+def _have_labels(rows: list[Row], known: Container[tuple[int, str]]) -> bool:
+    """Whether two rows, and half of them, have a `known` value or a short code in one column."""
+    found: Counter[int] = Counter()
+    for (i, cell), count in _places(rows).items():
+        found[i] += count * bool(cell and ((i, cell) in known or _CODE.fullmatch(cell)))
+    return max(found.values(), default=0) >= max(2, len(rows) / 2)
+
+
+def quoted_rows(path: Path, sample: list[str], separator: str) -> Iterator[Row]:
+    """Stray quote marks are an error, even two that pair up and swallow the rows between."""
+    known = _places(csv.reader(sample, delimiter=separator))
+    tight = re.compile(re.escape(separator) + "(?! )")
+    spaced = [not tight.search(line) for line in sample if separator in line]
+    is_spaced = 2 * sum(spaced) > len(spaced) and spaced[0]
+    reader = csv.reader(
+        lines_of(path), delimiter=separator, strict=True, skipinitialspace=is_spaced
+    )
+    line = 1
+    try:
+        for row in reader:
+            if reader.line_num > line:
+                inner = [part.split(separator) for part in separator.join(row).splitlines() if part]
+                if all(len(part) >= len(row) > 1 for part in inner) and _have_labels(inner, known):
+                    raise csv.Error(f"it joins the rows down to line {reader.line_num}")
+            line = reader.line_num + 1
+            yield row
+    except csv.Error as error:
+        raise InputError(
+            f"On line {line}, a quote mark is out of place ({error}). Put the cell in quotes, "
+            "and double each quote mark inside it, or save the table as xlsx or JSON Lines."
+        ) from error
+
+
+def tabbed_rows(path: Path, sample: list[str]) -> Callable[[], Iterator[Row]]:
+    """Spreadsheets quote tab-separated cells, but published corpora leave quotes as typed."""
+    try:
+        deque(quoted_rows(path, sample, "\t"), maxlen=0)
+    except InputError:
+        return lambda: (line.rstrip("\r\n").split("\t") for line in lines_of(path))
+    return lambda: quoted_rows(path, sample, "\t")

@@ -14,8 +14,8 @@ _PLACEHOLDER = re.compile(r"label_\d+")
 
 
 def plain_label(label: object) -> str:
-    """The same for `Pos` and ` pos`, and for 1, `1.0` and `١`."""
-    text = str(label).strip().casefold().replace("\u2212", "-")
+    """The same for `Pos`, ` pos` and `__label__pos`, and for 1, `1.0` and `١`."""
+    text = str(label).strip().casefold().replace("\u2212", "-").removeprefix("__label__")
     if text == "nan":  # how many programs write a missing number
         return ""
     number = _WHOLE_NUMBER.fullmatch(text) if len(text) < 100 else None

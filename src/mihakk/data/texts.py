@@ -1,12 +1,20 @@
-"""Labelled texts from a user's file, streamed."""
+"""Labelled texts from a user's file, streamed, with every row accounted for."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, islice, pairwise
+from pathlib import Path
 
-from mihakk.data.columns import RATING_NAMES, data_rows, find_layout, plain_name
-from mihakk.data.tables import Nested, open_table
-from mihakk.errors import InputError
+from mihakk.data.columns import NUMBER, RATING_NAMES, bare, find_columns, find_header, plain_name
+from mihakk.data.delimited import Row
+from mihakk.data.tables import SAMPLE_ROWS, Nested, open_table
+from mihakk.errors import InputError, one_line
+
+_FORMATS = {".xlsx": "a workbook", ".parquet": "Parquet", "": "a file or a Hugging Face data set"}
+_TOTALS = {"total", "totals", "grand total", "sum", "المجموع", "الإجمالي", "الاجمالي"}
 
 
 @dataclass(frozen=True)
@@ -18,7 +26,10 @@ class LabelKind:
 
 
 class TextFile:
-    """Yields each row's text and its label as written, or None where the file has no labels."""
+    """Yields each row's text and its label as written, or None where the file has no labels.
+
+    A whole pass leaves the `total` of rows met, and those `passed_over`, by reason.
+    """
 
     def __init__(
         self,
@@ -28,34 +39,78 @@ class TextFile:
         split: str | None = None,
         default_split: str = "test",
     ) -> None:
-        self._table = open_table(source, split, default_split)
-        self._layout = layout = find_layout(self._table, text_column, label_column)
-        self.total = 0
+        self._source, self.total = source, 0
         self.passed_over: Counter[str] = Counter()
-        self.text_column = layout.names[layout.text]
-        self.label_column = None if layout.label is None else layout.names[layout.label]
-        self.label_kind = LabelKind(
-            self._table.class_names.get(self.label_column or ""),
-            plain_name(self.label_column or "") in RATING_NAMES,
-        )
+        with self._naming_the_source():
+            self._table = table = open_table(source, split, default_split)
+            rows = list(islice((row for row in table.rows() if "".join(row).strip()), SAMPLE_ROWS))
+            is_among_rows = rows and not table.columns
+            at = find_header(rows, text_column, label_column) if is_among_rows else None
+            self._start, header = (0, table.columns) if at is None else (at + 1, rows[at])
+            if not rows[self._start :]:
+                raise InputError("It has no rows of data.")
+            self._names, self._text, self._label = find_columns(
+                rows[self._start :], header, text_column, label_column
+            )
+        self.text_column = self._names[self._text]
+        self.label_column = None if self._label is None else self._names[self._label]
+        name = self.label_column or ""
+        self.label_kind = LabelKind(table.class_names.get(name), plain_name(name) in RATING_NAMES)
 
     def __iter__(self) -> Iterator[tuple[str, str | None]]:
-        layout, width = self._layout, len(self._layout.names)
-        number = repeats = 0
-        for number, row in enumerate(data_rows(self._table, layout), 1):
-            if any(cell.strip() for cell in row[width:]):
-                raise InputError(
-                    f"{self._table.name}, data row {number} ({row[0][:30]!r}) has {len(row)} cells "
-                    f"where {width} were expected. Quote any text that holds the separator."
-                )
-            row += [""] * (width - len(row))
-            if isinstance(row[layout.text], Nested):
-                raise InputError(
-                    f"{self._table.name}, data row {number}: the column {self.text_column} must "
-                    f"hold text, not {row[layout.text]}."
-                )
-            if [cell.strip() for cell in row] != layout.names or layout.skip == 0:
-                yield row[layout.text], None if layout.label is None else row[layout.label]
-            else:
-                repeats += 1
-        self.total, self.passed_over = number, +Counter({"a repeat of the header": repeats})
+        text, label, start, names = self._text, self._label, self._start, self._names
+        passed = Counter({"hidden files, or a README": self._table.hidden_files})
+        met = 0
+
+        def filled_rows() -> Iterator[Row]:
+            nonlocal met
+            for row in self._table.rows():
+                met += 1
+                if "".join(row).strip():
+                    yield row
+                else:
+                    passed["empty"] += 1
+
+        with self._naming_the_source():
+            rows = filled_rows()
+            passed["a title above the header"] = len(list(islice(rows, start))[:-1])
+            for number, (row, following) in enumerate(pairwise(chain(rows, [[]])), 1):
+                if len(row) != len(names):
+                    if "".join(row[len(names) :]).strip():
+                        raise InputError(
+                            f"Data row {number} ({row[0][:30]!r}) has {len(row)} cells, not "
+                            f"{len(names)}. Quote any text that holds the separator."
+                        )
+                    row += [""] * (len(names) - len(row))
+                if isinstance(row[text], Nested):
+                    raise InputError(f"Data row {number} must hold text, not {row[text]}.")
+                if start and (number == 1 or not following) and not "".join(row).strip(" -`"):
+                    passed["a line of dashes or backticks"] += 1
+                elif not following and not self._table.columns and self._is_total(row, number - 1):
+                    passed["a row of totals"] += 1
+                elif start and names[text] in row[text] and list(map(bare, row)) == names:
+                    passed["a repeat of the header"] += 1
+                else:
+                    yield row[text], None if label is None else row[label]
+        self.total, self.passed_over = met - bool(start) + self._table.hidden_files, +passed
+
+    def _is_total(self, row: Row, above: int) -> bool:
+        """A text that says "total" is data, unless its label is blank, or adds up the rest."""
+        name, *figures = filter(str.strip, row)
+        if plain_name(name).rstrip(":") not in _TOTALS or not all(map(NUMBER.fullmatch, figures)):
+            return False
+        if self._label is None or name != row[self._text]:
+            return name != row[self._text]
+        at, label = self._label, row[self._label].strip()
+        labels = Counter("".join(other[at : at + 1]).strip() for other in self._table.rows())
+        twice = sum(int(cell) * n for cell, n in labels.items() if re.fullmatch(r"-?\d+", cell))
+        return not label or (labels[label] == 1 and label in (str(twice // 2), str(above)))
+
+    @contextmanager
+    def _naming_the_source(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            kind = _FORMATS.get(Path(self._source).suffix.lower(), "texts")
+            how = "." if isinstance(error, InputError) else f" as {kind}. {type(error).__name__}:"
+            raise InputError(one_line(f"Cannot read {self._source}{how} {error}")) from error
