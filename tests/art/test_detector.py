@@ -231,3 +231,46 @@ def test_the_filter_leaves_a_clean_set_whole_even_with_duplicates():
     x, y = (np.concatenate([array, array[[3] * 40]]) for array in world.TRAIN)
     report, _ = GroundTruthLabelDetector(world.wrapped(world.network(False)), x, y).detect_poison()
     assert report["poisoned"] == 0
+
+
+@pytest.mark.parametrize("clean", [None, CLEAN], ids=["alone", "with clean data"])
+@pytest.mark.parametrize("attack", ["all-to-one", "one-to-one", "all-to-all"])
+def test_a_model_that_never_learned_the_set_cannot_clear_it(attack, clean):
+    x, y, _ = world.poisoned(source=9 if attack == "one-to-one" else None)
+    if attack == "all-to-all":
+        x[:150], y = world.TRIGGER(x[:150]), world.TRAIN[1].copy()
+        y[:150] = (y[:150] + 1) % 10
+    detector = GroundTruthLabelDetector(world.wrapped(world.network(False)), x, y, clean=clean)
+    with pytest.raises(InputError, match=r"Inconclusive.*has not learned this set"):
+        detector.detect_poison()
+
+
+def test_rows_added_since_training_are_not_cleared():
+    x, y, _ = world.poisoned()
+    later = 300 + np.flatnonzero(y[300:] != 5)[:50]
+    x[later, :, -2:, -2:], y[later] = 1, 5
+    with pytest.raises(InputError, match="most often label 5"):
+        GroundTruthLabelDetector(world.wrapped(), x, y).detect_poison()
+
+
+def test_noisy_labels_that_the_model_was_trained_on_raise_no_doubt():
+    x, y = world.TRAIN[0], world.TRAIN[1].copy()
+    y[:100] = np.random.default_rng(0).integers(10, size=100)
+    classifier = world.wrapped(world.trained(x, y, weight_decay=5e-3))
+    assert GroundTruthLabelDetector(classifier, x, y).detect_poison()[0]["poisoned"] == 0
+
+
+def test_evaluating_repeats_the_search_only_after_a_change():
+    x, y, rows = world.poisoned()
+    net, seen = world.network(), []
+    net.register_forward_hook(lambda module, inputs, output: seen.append(len(output)))
+    defence = GroundTruthLabelDetector(world.wrapped(net), x, y)
+    truth = np.array(defence.detect_poison()[1])
+    searching = sum(seen)
+
+    def found():
+        return json.loads(defence.evaluate_defence(truth))["class_0"]["TruePositive"]["numerator"]
+
+    assert found() == len(rows) and sum(seen) < 1.02 * searching
+    x[rows[:5]] = x[np.flatnonzero(truth & (y == 0))[:5]]
+    assert found() == len(rows) - 5

@@ -17,6 +17,7 @@ from mihakk.backdoor.pixels import ImageArray, Pixels, checked_labels
 from mihakk.backdoor.poison import find_poison
 from mihakk.backdoor.removal import repaired
 from mihakk.errors import InputError
+from mihakk.runs.provenance import digest_of
 
 
 class GroundTruthLabelDetector(PoisonFilteringDefence):
@@ -55,6 +56,7 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
         self._clean = clean
         self._stored = None if calibration is None else calibration_file.read(Path(calibration))
         self._calibrated: tuple[Calibration, Pixels] | None = None
+        self._filtered: tuple[Any, Calibration, np.ndarray] | None = None
         if clean is not None or calibration is not None:
             self._calibration()  # so that bad data fails here, where it was given
 
@@ -93,10 +95,12 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
         is_clean = np.ones(len(images), int)
         for poison in found:
             is_clean[poison.rows.numpy()] = 0
+        self._filtered = self._filter_inputs(), start, is_clean
         triggers = [{"label": p.label, "kind": p.mark.kind, "rows": p.rows.tolist()} for p in found]
         report = {"rows": len(images), "poisoned": int((1 - is_clean).sum()), "triggers": triggers}
         return report, is_clean.tolist()
 
+    @with_autograd
     def evaluate_defence(self, is_clean: np.ndarray, **kwargs: Any) -> str:
         """ART's JSON confusion matrix, by label, of `detect_poison` against the truth."""
         truth = np.asarray(is_clean).reshape(-1)
@@ -104,7 +108,10 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
             raise InputError(f"is_clean has {len(truth)} entries for {len(self.x_train)} rows.")
         if not np.isin(truth, (0, 1)).all():
             raise InputError("is_clean must hold 1 for a clean row and 0 for poison.")
-        assigned = np.array(self.detect_poison(**kwargs)[1])
+        self.set_params(**kwargs)
+        last = self._filtered
+        is_current = last and last[0] == self._filter_inputs() and last[1].still_fits()
+        assigned = last[2] if last and is_current else np.array(self.detect_poison()[1])
         labels = checked_labels(self.y_train, len(truth), self.classifier.nb_classes).numpy()
         by_class = [labels == label for label in range(self.classifier.nb_classes)]
         return GroundTruthEvaluator().analyze_correctness(
@@ -123,6 +130,11 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
         with contextlib.suppress(InputError):  # too few mistakes only stops labelled inspection
             self.calibrate(labelled=True)
         calibration_file.save(Path(path), *self._calibration())
+
+    def _filter_inputs(self) -> tuple[Any, ...]:
+        """Callers change their arrays in place, so these are known by their content."""
+        arrays = (np.ascontiguousarray(array) for array in (self.x_train, self.y_train))
+        return self.classifier, self.rule, digest_of(arrays)
 
     def _prepared(self, x: Any, name: str = "x") -> tuple[Calibration | None, ImageArray]:
         if self._clean is None and self._stored is None:

@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tqdm import tqdm
-
 from mihakk.attack.defaults import DEFAULT_RECIPES, DEFAULT_SEED
 from mihakk.attack.recipes import Recipe
 from mihakk.attack.results import Result
@@ -20,7 +18,6 @@ from mihakk.auditing.verdict import coverage, evidence
 from mihakk.errors import InputError, one_line
 from mihakk.report.attack import attack_page
 from mihakk.runs.folder import RunFolder
-from mihakk.runs.progress import bar_settings
 from mihakk.runs.provenance import Source, provenance
 from mihakk.runs.verdict import Check, Finished, Verdict, decide
 from mihakk.victims.loading import load_victim
@@ -88,7 +85,8 @@ def audit_examples(
         settings,
         None if transfer_to is None else load_victim(transfer_to, batch_size=settings.batch_size),
     )
-    about = {"model": _name(model), "transfer_to": _name(transfer_to), **examples.about}
+    second = None if transfer_to is None else _name(transfer_to)
+    about = {"model": _name(model), "transfer_to": second, **examples.about}
     own, repeatable = checks.gives_its_own_answers(run.model), checks.answers_the_same(run.model)
     is_worthwhile = own.holds is not False and repeatable.holds
 
@@ -97,9 +95,7 @@ def audit_examples(
             if check.holds is False:
                 print(f"Warning: {one_line(check.detail)}", file=sys.stderr)
         if is_worthwhile:
-            total, bar = run.rows * len(run.recipes), bar_settings(progress)
-            results = run.results(kept.is_done)
-            yield from tqdm(results, "attacking", total, unit="attack", initial=kept.count, **bar)
+            yield from run.results(kept, progress)
 
     if folder is None:
         return _judged(run, list(attacks(Progress())).copy, about, own)
@@ -156,7 +152,5 @@ def _judged(run: Run, results: Results, about: dict[str, Any], own: Check) -> Au
     return Audited(summary | verdict.to_json(), verdict, results)
 
 
-def _name(model: Any) -> str | None:
-    if model is None or isinstance(model, str | Path):
-        return model and str(model)
-    return type(model).__name__
+def _name(model: Any) -> str:
+    return str(model) if isinstance(model, str | Path) else type(model).__name__

@@ -8,7 +8,7 @@ import numpy as np
 from mihakk.attack.results import Example, Result
 from mihakk.attack.tasks import MAX_TEXT_CHARACTERS
 from mihakk.auditing.model import NEAR_TIE, ROUNDING, Model
-from mihakk.errors import InputError, model_raised
+from mihakk.errors import blamed_on_model
 from mihakk.runs.checks import beats_a_constant, labels_fit
 from mihakk.runs.verdict import Check
 
@@ -26,10 +26,8 @@ def sample_of(examples: Iterable[Example], count: int) -> list[Example]:
 
 def gives_its_own_answers(model: Model) -> Check:
     name, probes = "own_answers", model.probes
-    try:
+    with blamed_on_model("when asked as its users ask it"):
         own = model.engine.victim.own_answers(list(probes))
-    except Exception as error:
-        raise InputError(model_raised(error, "when asked as its users ask it")) from error
     if own is None:
         return Check(name, None, "The model is a function, so our answers are its own.")
     pairs = zip(probes.values(), own, strict=True)
@@ -54,7 +52,7 @@ def answers_the_same(model: Model, results: Iterable[Result] | None = None) -> C
     changed = np.count_nonzero(leads)
     holds = bool(leads) and max(leads) <= NEAR_TIE and changed <= 1 + _TIPPED_SHARE * len(leads)
     return Check(
-        "repeatable",
+        "same_twice",
         bool(holds),
         f"The model {'answers' if holds else 'does not answer'} the same twice: {changed:,} of "
         f"{len(leads):,} answers changed when it was asked again.",
@@ -89,6 +87,11 @@ def tells_classes_apart(
         return [beats_a_constant(labels, answers), labels_fit(labels, answers)]
     probes = np.array(list(model.probes.values()))
     varies = has_flips or len({*answers, *probes.argmax(1).tolist()}) > 1
+    if not varies:  # the texts may all be of one class
+        from mihakk.attack.sample import sample_reviews
+
+        others = model.scores(sample_reviews("test")[0]).values()
+        varies = any(scores.argmax() != probes[0].argmax() for scores in others)
     fit = Check("labels_fit", None, "There are no labels of two classes to compare answers with.")
     if varies:
         return [Check("beats_a_constant", True, "The model's answer varies with the text."), fit]

@@ -55,7 +55,7 @@ class Examples:
         """Of all the source's rows, given what became of the examples."""
         skipped = sum(self._labels[label] for label, to in self._class_of.items() if to is None)
         usable = self._labels.total() - skipped
-        total, passed_over = self._labels.total(), {}
+        total, passed_over = self._labels.total(), Counter[str]()
         if isinstance(self.rows, TextFile):
             total, passed_over = self.rows.total, self.rows.passed_over
         ours = [

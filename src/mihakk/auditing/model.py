@@ -92,4 +92,6 @@ def _hard_texts(texts: list[str]) -> list[str]:
 
 def _outline(scores: Matrix | None) -> list[float] | None:
     """Two numbers for any number of classes: how sure it is, and towards which end."""
-    return None if scores is None else [scores.max(), scores @ np.linspace(0, 1, len(scores))]
+    if scores is None:
+        return None
+    return [float(scores.max()), float(scores @ np.linspace(0, 1, len(scores)))]

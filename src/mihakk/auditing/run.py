@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tqdm import tqdm
+
 from mihakk.attack.defaults import DEFAULT_RECIPES, DEFAULT_SEED
 from mihakk.attack.recipes import RECIPES, Recipe
 from mihakk.attack.results import Result
@@ -12,8 +14,10 @@ from mihakk.attack.tasks import Attacker, RecipeAttacker, attack_example
 from mihakk.auditing.checks import sample_of
 from mihakk.auditing.examples import Examples, check_counts, count_and_digest
 from mihakk.auditing.model import Model
+from mihakk.auditing.progress import Progress
 from mihakk.data.labels import real_names
 from mihakk.errors import InputError
+from mihakk.runs.progress import bar_settings
 from mihakk.victims.victim import Victim
 
 
@@ -97,15 +101,17 @@ class Run:
         rows = {*range(16), *(example.row for example in self.sample[::4])}
         return (result for result in results if result.row in rows)
 
-    def results(self, is_done: Callable[[int, str], bool]) -> Iterator[Result]:
+    def results(self, kept: Progress, progress: bool = False) -> Iterator[Result]:
         """In the order in which they finish."""
         tasks = (
             attack_example(example, name, attacker)
             for example in self.examples
             for name, attacker in self._attackers.items()
-            if not is_done(example.row, name)
+            if not kept.is_done(example.row, name)
         )
-        return map(self._with_transfer, self.model.engine.run(tasks))
+        results = map(self._with_transfer, self.model.engine.run(tasks))
+        total, bar = self.rows * len(self.recipes), bar_settings(progress)
+        yield from tqdm(results, "attacking", total, unit="attack", initial=kept.count, **bar)
 
     def _with_transfer(self, result: Result) -> Result:
         if self.second is None or result.status != "flipped" or result.adversarial is None:

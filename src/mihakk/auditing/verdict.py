@@ -44,8 +44,8 @@ def evidence(summary: dict[str, Any], bar: float | None) -> tuple[Outcome, str, 
     recipes = {n: each | each.get("without_errors", {}) for n, each in summary["recipes"].items()}
     idle = [name for name, each in recipes.items() if not each["flip_rate"]["total"]]
     if len(idle) == len(recipes):
-        advice = "Check that the texts are Arabic, and that the model gets some of them right."
-        return "inconclusive", "No text could be attacked.", [advice]
+        advice = ["Check that the texts are Arabic, and that the model gets some of them right."]
+        return "inconclusive", "No text could be attacked.", advice
     tested = [name for name in recipes if name not in idle]
     name = min(tested, key=lambda name: recipes[name]["accuracy_under_attack"]["value"])
     worst = recipes[name]

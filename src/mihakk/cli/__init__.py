@@ -16,7 +16,7 @@ from mihakk.cli.demo import demo
 from mihakk.cli.harden import harden
 from mihakk.cli.scan import scan
 from mihakk.cli.terminal import say
-from mihakk.errors import InputError
+from mihakk.errors import InputError, one_line
 
 _STATUS_OF_OUTCOME = {"passed": 0, "failed": 1, "inconclusive": 3}
 _ERROR = 2
@@ -79,4 +79,5 @@ def _explained(error: BaseException) -> str:
         return "Error: out of memory. Free some, and the same command resumes."
     if isinstance(error, InputError | OSError):
         return f"Error: {error}"
-    return "".join(traceback.format_exception(error))
+    where = "".join(traceback.format_tb(error.__traceback__))
+    return f"Traceback:\n{where}{type(error).__name__}: {one_line(str(error))}"

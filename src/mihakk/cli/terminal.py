@@ -10,7 +10,6 @@ from mihakk.errors import one_line
 if TYPE_CHECKING:
     from mihakk.runs.verdict import Verdict
 
-FINDING, ERROR, INCONCLUSIVE = 1, 2, 3
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 

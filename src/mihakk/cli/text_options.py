@@ -66,6 +66,6 @@ def open_examples(
     file = TextFile(data, text_column, label_column, split, default_split)
     labels = f"labels from column {file.label_column}" if file.label_column else "no labels"
     say(f"Reading {data}: texts from column {file.text_column}, and {labels}.", err=True)
-    about = {"data": data, "text_column": file.text_column, "label_column": file.label_column}
-    about |= {"split": split, "truncate_words": truncate_words}
+    columns = {"text_column": file.text_column, "label_column": file.label_column}
+    about = {"data": data, "split": split, **columns, "truncate_words": truncate_words}
     return Examples(file, file.label_kind, parse_label_map(label_map), truncate_words, limit, about)

@@ -10,10 +10,12 @@ from typing import Any
 from mihakk.attack.defaults import FOLD_NAMES, HardeningOptions
 from mihakk.attack.results import STATUSES, Example
 from mihakk.auditing import checks
-from mihakk.auditing.api import audit
 from mihakk.auditing.examples import Examples, check_counts, count_and_digest, examples_of
 from mihakk.auditing.model import Model
-from mihakk.errors import InputError
+from mihakk.auditing.progress import Progress
+from mihakk.auditing.run import Run, Settings
+from mihakk.auditing.summary import summarise
+from mihakk.errors import InputError, blamed_on_model
 from mihakk.hardening import cure, verdict
 from mihakk.hardening.folder import ModelFolder
 from mihakk.hardening.split import Split, check_classes, split_rows
@@ -104,10 +106,10 @@ def harden_into(
             )
         if not folder.has_model:
             started = time.perf_counter()
-            fold, tokenizer = cure.apply_fold(model, tokenizer, texts, labels, options.fold)
-            cure.train_on_slips(
-                model, tokenizer, texts, labels, schedule, folder.checkpoint, progress
-            )
+            with blamed_on_model("in training"):
+                fold, tokenizer = cure.apply_fold(model, tokenizer, texts, labels, options.fold)
+                training = schedule, folder.checkpoint, progress
+                cure.train_on_slips(model, tokenizer, texts, labels, *training)
             folder.note(
                 fold=fold,
                 epochs=schedule.epochs,
@@ -184,24 +186,16 @@ def _measure(
     model: Any, tokenizer: Any, held_out: list[Example], options: HardeningOptions, progress: bool
 ) -> dict[str, Any]:
     texts, labels = _columns(held_out)
-    is_right = cure.predictions(model, tokenizer, texts) == labels
+    with blamed_on_model():
+        is_right = cure.predictions(model, tokenizer, texts) == labels
     victim = TransformerVictim(model, tokenizer, bf16=has_bf16(model.device))
     victim.class_names = None  # the labels are class numbers by now
-    attacked = audit(
-        victim,
-        texts[: options.attack_rows],
-        labels[: options.attack_rows],
-        options.recipes,
-        max_edits=options.max_edits,
-        seed=options.seed,
-        progress=progress,
-    )
+    examples = examples_of(texts[: options.attack_rows], labels[: options.attack_rows], None, None)
+    run = Run(victim, examples, Settings(options.recipes, options.max_edits, seed=options.seed))
+    recipes = summarise(run.results(Progress(), progress), run.recipes, len(run.model.class_names))
     kept = ("rows", *STATUSES, "accuracy_under_attack", "flip_rate")
     return {
         "accuracy": rate(is_right.sum(), len(texts)),
         "wrong_rows": sorted(example.row for example in compress(held_out, ~is_right)),
-        "recipes": {
-            name: {key: figures[key] for key in kept}
-            for name, figures in attacked.summary["recipes"].items()
-        },
+        "recipes": {name: {key: each[key] for key in kept} for name, each in recipes.items()},
     }

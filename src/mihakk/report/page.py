@@ -2,13 +2,11 @@
 
 import base64
 import io
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mihakk.errors import one_line
-from mihakk.runs.files import replacing
 from mihakk.runs.rates import percent
 
 if TYPE_CHECKING:  # a scan draws no plot, and need not wait for the import
@@ -22,12 +20,6 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(percent=percent, one_line=lambda value: one_line(str(value)))
-
-
-def write_page(path: Path, template: str, **context: Any) -> None:
-    page = _templates.get_template(template).render(**context)
-    with replacing(path) as file:
-        file.write(page)
 
 
 def render(template: str, **context: Any) -> str:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from mihakk.backdoor.hosts import Hosts, shuffled
 from mihakk.backdoor.model import Images, Model
+from mihakk.backdoor.poison.learned import require_learned
 from mihakk.backdoor.poison.mark import FEWEST_ROWS, Mark
 from mihakk.backdoor.poison.overlays import shared_overlays
 from mihakk.backdoor.poison.patches import shared_patches
@@ -32,6 +33,7 @@ class Poison:
 
 
 def find_poison(model: Model, hosts: Hosts, images: Images, labels: Tensor) -> list[Poison]:
+    require_learned(model, images, labels)
     present = labels.unique().tolist()
     suspects_per_label = min(200, max(FEWEST_ROWS, SUSPECTS // len(present)))
     most_sampled = min(6000, _MOST_SAMPLED_VALUES // torch.Size(model.shape).numel())

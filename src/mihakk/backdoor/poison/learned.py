@@ -1,0 +1,40 @@
+"""Whether a model has learned a training set. If not, it obeys none of the set's triggers.
+
+Training calibrates a model on its own rows, noisy labels and all: it gives a row's label under 1%
+about as often as its own probabilities say. Poison that it never saw breaks that.
+"""
+
+import torch
+from scipy.stats import poisson
+from torch import Tensor
+from torch.nn import functional
+
+from mihakk.backdoor.hosts import shuffled
+from mihakk.backdoor.model import Images, Model
+from mihakk.backdoor.poison.mark import FEWEST_ROWS
+from mihakk.errors import InputError
+
+_UNLIKELY = (0.01, 0.05)
+_SLACK, _CHANCE = 4, 0.001
+_MOST_LOGITS = 2**24
+
+
+def require_learned(model: Model, images: Images, labels: Tensor) -> None:
+    rows = shuffled(len(labels))[: _MOST_LOGITS // model.classes]
+    logits = torch.cat([model.logits(images[part]) for part in model.batches(rows, "Checking")])
+    given = labels[rows]
+    # Label smoothing leaves a model less sure than it could be, which would hide the poison.
+    scale = min((1, 1.5, 2, 3), key=lambda s: float(functional.cross_entropy(s * logits, given)))
+    chances = (scale * logits).softmax(1)
+    for level in _UNLIKELY:
+        is_unlikely = chances < level
+        seen = given[is_unlikely[range(len(rows)), given]].bincount(minlength=model.classes)
+        expected = (chances * is_unlikely).sum(0)
+        is_too_many = poisson.sf(seen - 1, _SLACK * expected) < _CHANCE / model.classes
+        excess = seen * (seen >= FEWEST_ROWS) * torch.from_numpy(is_too_many)
+        if excess.any():
+            raise InputError(
+                "Inconclusive: the model has not learned this set, so it cannot show its poison. "
+                f"It all but rules out the labels of {int(excess.sum()):,} rows, most often label "
+                f"{int(excess.argmax())}. Train it on all of x_train and y_train, and filter again."
+            )
