@@ -130,7 +130,7 @@ def train(model, x, soft, epochs):
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps)
     for _ in range(epochs):
         for rows in torch.randperm(len(x)).split(128):
-            with torch.autocast("cpu", torch.bfloat16):
+            with torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported()):
                 logits = model(x[rows].contiguous(memory_format=torch.channels_last))
             optimiser.zero_grad()
             nn.functional.cross_entropy(logits.float(), soft[rows]).backward()

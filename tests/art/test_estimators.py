@@ -156,7 +156,7 @@ def state():
     )
 
 before = state()
-import mihakk.art.scan
+import mihakk.scanning.api
 assert state() == before
 assert "tensorflow" not in sys.modules
 """

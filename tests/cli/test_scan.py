@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mihakk.report.scan import FILES, write_report
 from tests.backdoor import world
 from tests.backdoor.world import CLEAN, TRIGGERED, UNSEEN
 
@@ -68,10 +67,10 @@ def test_triggers_among_live_inputs_are_a_finding_and_the_page_shows_them_first(
     assert status == 1
     assert "Backdoor found, aimed at label 0:" in printed
     assert (summary()["target_labels"], len(records())) == ([0], 140)
-    page, top = Path("out/report.html").read_text(), max(records(), key=lambda r: r["score"])
-    assert page.index("&lt;b&gt;") == page.index(top["name"].replace("<b>", "&lt;b&gt;"))
-    assert "<b>" not in page
-    assert "http" not in page.replace("http-equiv", "")
+    shown, top = Path("out/report.html").read_text(), max(records(), key=lambda r: r["score"])
+    assert shown.index("&lt;b&gt;") == shown.index(top["name"].replace("<b>", "&lt;b&gt;"))
+    assert "<b>" not in shown
+    assert "http" not in shown.replace("http-equiv", "")
     assert len(top["l1"]) == 9
 
 
@@ -80,14 +79,6 @@ def test_false_alarms_alone_are_no_finding(scan, options):
     status, printed = scan(f"--suspects unseen.npz {options}", "models.py:honest")
     assert status == 0
     assert "No backdoor shown" in printed
-
-
-def test_suspects_under_the_attackers_label_are_not_called_clean(scan):
-    fooled = TRIGGERED[0][world.wrapped().predict(TRIGGERED[0]).argmax(1) == world.TARGET]
-    write_folder(Path("poison"), fooled, [world.TARGET] * len(fooled))
-    status, printed = scan("--suspects poison")
-    assert (status, "--ignore-labels" in printed) == (3, True)
-    assert scan("--suspects poison --ignore-labels", out="again")[0] == 1
 
 
 def test_without_suspects_the_model_is_searched(scan):
@@ -112,10 +103,10 @@ def test_a_scan_that_was_stopped_goes_on_to_the_same_results(scan, options):
         return status, sys.modules["mihakk_user_models"].calls
 
     _, whole = run("whole", 0)
-    assert run("out", whole * 2 // 3)[0] == 130
+    assert run("out", whole * 2 // 3)[0] == 2
     assert run("out", 0)[1] < whole * 0.8
     assert (records(), summary()) == (records("whole"), summary("whole"))
-    assert sorted(path.name for path in Path("out").iterdir()) == sorted(FILES)
+    assert not Path("out/unfinished.sqlite").exists()
 
 
 def test_a_calibration_is_saved_reused_and_refused_for_another_model(scan):
@@ -160,7 +151,7 @@ def test_a_pickled_model_is_not_opened(scan, name):
 def test_shuffled_labels_stop_the_scan(scan):
     np.savez("shifted", x=CLEAN[0], y=(CLEAN[1] + 1) % 10)
     status, printed = scan("", clean="shifted.npz")
-    assert (status, "the label order:" in printed) == (2, True)
+    assert (status, "in another order" in printed, records()) == (3, True, [])
 
 
 def test_a_keras_file_and_its_input_range(scan):
@@ -183,6 +174,7 @@ def test_a_keras_file_with_code_in_it_is_not_run(scan):
     assert (status, "file.py:name" in printed) == (2, True)
 
 
+@pytest.mark.transformers
 @pytest.mark.parametrize("sizing", [{"size": 12}, {"do_resize": False}])
 def test_a_hugging_face_folder_uses_its_processor_and_label_names(scan, sizing):
     from transformers import ViTImageProcessor
@@ -202,15 +194,17 @@ def test_a_hugging_face_folder_uses_its_processor_and_label_names(scan, sizing):
 
 
 @pytest.mark.parametrize("job", ["inputs", "model"])
-def test_version_1_results_still_open(tmp_path, job):
-    shutil.copytree(Path(__file__).parent / "scan_version_1" / job, tmp_path, dirs_exist_ok=True)
-    write_report(tmp_path)
-    assert "Backdoor found, aimed at label 0" in (tmp_path / "report.html").read_text()
+def test_version_1_results_still_open_and_are_never_overwritten(scan, job):
+    shutil.copytree(Path(__file__).parent / "scan_version_1" / job, "out")
+    stored = summary(), records()
+    assert "Backdoor found, aimed at label 0" in page(*stored)
+    assert scan("")[0] == 2
+    assert (summary(), records()) == stored
 
 
 def test_suspects_read_in_several_chunks_give_the_same_records(scan, monkeypatch):
     scan("--suspects triggered.npz", out="whole")
-    monkeypatch.setattr("mihakk.art.scan_inputs._CHUNK_VALUES", 15 * 144)
+    monkeypatch.setattr("mihakk.scanning.uploads._CHUNK_VALUES", 15 * 144)
     scan("--suspects triggered.npz", out="chunked")
     for whole, chunked in zip(records("whole"), records("chunked"), strict=True):
         assert (whole["flagged"], whole["picture"]) == (chunked["flagged"], chunked["picture"])

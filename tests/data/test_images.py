@@ -32,7 +32,7 @@ def write(folder, files):
 def assert_is_the_set(path, labels=Y):
     images = read_images(path)
     assert np.array_equal([images.read(row) for row in range(len(images))], X)
-    assert np.array_equal(images.label_numbers(images.alphabetical_labels(3), 3), labels)
+    assert np.array_equal(images.label_numbers(images.own_labels(3), 3), labels)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_folders_with_what_operating_systems_leave_in_them(tmp_path):
 
 def test_numbered_folders_are_numbers_and_a_models_own_names_come_first(tmp_path):
     images = read_images(write(tmp_path, {"10/a.png": png(X[0]), "2/a.png": png(X[1])}))
-    assert images.label_numbers(images.alphabetical_labels(11), 11).tolist() == [10, 2]
+    assert images.label_numbers(images.own_labels(11), 11).tolist() == [10, 2]
     assert images.label_numbers({"2": 0, "10": 1}, 2).tolist() == [1, 0]
     with pytest.raises(InputError, match="label '10'"):
         images.label_numbers({}, 10)

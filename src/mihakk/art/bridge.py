@@ -1,6 +1,7 @@
 """From an ART classifier to the one differentiable function that the algorithms see."""
 
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,12 +12,13 @@ from art.defences.preprocessor.preprocessor import PreprocessorPyTorch
 from art.estimators.classification import KerasClassifier, PyTorchClassifier, TensorFlowV2Classifier
 from torch import Tensor
 
-from mihakk.art.pytorch import pytorch_logits
+from mihakk.art.pytorch import evaluating, pytorch_logits, pytorch_weights
 from mihakk.art.settings import preprocessing_steps
 from mihakk.art.shortcut import faster_ways, first_that_agrees
 from mihakk.backdoor.model import Model, blamed_on_model
 from mihakk.backdoor.pixels import Pixels
 from mihakk.errors import InputError
+from mihakk.runs.provenance import digest_of
 
 
 def require_gradients(classifier: Any) -> None:
@@ -47,6 +49,36 @@ def model_of(classifier: Any, pixels: Pixels, verbose: bool = False) -> Model:
         for way in faster_ways(classifier.model, model.is_large)
     ]
     return replace(model, shortcut=first_that_agrees(model.function, faster))
+
+
+def own_scores(classifier: Any, x: np.ndarray, batch_size: int) -> np.ndarray | None:
+    """What `predict` gives. None for ART's KerasClassifier where it cannot predict at all."""
+    unbroken = suppress(TypeError) if isinstance(classifier, KerasClassifier) else nullcontext()
+    is_torch = isinstance(classifier, PyTorchClassifier)
+    modes_kept = evaluating(classifier.model) if is_torch else nullcontext()
+    with blamed_on_model("in its own predict"), unbroken, modes_kept:
+        parts = np.split(x, range(batch_size, len(x), batch_size))
+        scores = np.concatenate([classifier.predict(part) for part in parts]).reshape(len(x), -1)
+        if scores.shape[1] == 1:  # of two classes, the second's probability or logit
+            is_probability = 0 <= scores.min() <= scores.max() <= 1
+            scores = np.c_[1 - scores if is_probability else -scores, scores]
+        return scores
+    return None
+
+
+def digest_of_classifier(classifier: Any, pixels: Pixels, processor: str) -> str | None:
+    """Of its weights, its range and its preprocessing. None if it shows no weights."""
+    if isinstance(classifier, PyTorchClassifier):
+        weights = pytorch_weights(classifier)
+    else:
+        network = classifier.model
+        variables = getattr(network, "weights", None) or getattr(network, "variables", ())
+        weights = [np.ravel(variable.numpy()).view(np.uint8) for variable in variables]
+    settings = [processor, str(pixels.input_shape), pixels.low.tobytes(), pixels.high.tobytes()]
+    for step in preprocessing_steps(classifier):
+        values = [np.asarray(getattr(step, name, None)) for name in step.params]
+        settings += [type(step).__name__, *(v.tobytes() for v in values if v.dtype != object)]
+    return digest_of([*weights, *settings]) if weights else None
 
 
 def model_around(

@@ -14,8 +14,9 @@ from art.estimators.classification import HuggingFaceClassifierPyTorch, TensorFl
 from PIL import Image
 
 from mihakk.art.bridge import require_gradients
+from mihakk.art.settings import twin
 from mihakk.backdoor.model import blamed_on_model
-from mihakk.data.images import MOST_BYTES
+from mihakk.data.image_set import MOST_BYTES
 from mihakk.errors import InputError
 from mihakk.user_code import load_python_object, names_python_object
 
@@ -34,14 +35,19 @@ class Loaded:
     label_numbers: dict[str, int] = field(default_factory=dict)
     label_names: dict[int, str] = field(default_factory=dict)
     processor: Callable[[Image.Image], np.ndarray] | None = None
+    processor_settings: str = ""
 
 
-def load_model(spec: str, picture_size: tuple[int, int] = (256, 256)) -> Loaded:
+def load_model(spec: Any, picture_size: tuple[int, int] = (256, 256)) -> Loaded:
     """`picture_size`, a width and a height, settles the shape where a processor does not."""
+    if not isinstance(spec, str | os.PathLike):
+        require_gradients(spec)
+        return Loaded(twin(spec))  # its range may be set, and the caller's must stay
+    spec = str(spec)
     if names_python_object(spec):
-        found = load_python_object(spec)
-        # A function may build the classifier, so that importing the file stays cheap.
-        with blamed_on_model(f"when {spec} was called"):
+        with blamed_on_model(f"as {spec} was loaded"):
+            found = load_python_object(spec)
+            # A function may build the classifier, so that importing the file stays cheap.
             classifier = found() if inspect.isfunction(found) else found
         require_gradients(classifier)
         return Loaded(classifier)
@@ -104,7 +110,9 @@ def _hugging_face(name: str, picture_size: tuple[int, int]) -> Loaded:
             f"{cause}\n{_OWN_CODE}"
         ) from error
     if missing := loading["missing_keys"]:
-        raise InputError(f"{name} is not a trained classifier: it lacks {', '.join(missing[:3])}.")
+        raise InputError(
+            f"{name} is not a trained classifier: it lacks {', '.join(sorted(missing)[:3])}."
+        )
     mode = "L" if getattr(model.config, "num_channels", 3) == 1 else "RGB"
 
     def process(picture: Image.Image) -> np.ndarray:
@@ -123,4 +131,5 @@ def _hugging_face(name: str, picture_size: tuple[int, int]) -> Loaded:
         )
     names = {n: name for n, name in model.config.id2label.items() if name != f"LABEL_{n}"}
     synonyms = {word.strip(): n for n, name in names.items() for word in name.split(",")}
-    return Loaded(classifier, synonyms | {name: n for n, name in names.items()}, names, process)
+    numbers = synonyms | {name: n for n, name in names.items()}
+    return Loaded(classifier, numbers, names, process, processor.to_json_string())

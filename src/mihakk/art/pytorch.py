@@ -10,7 +10,7 @@ from art.estimators.classification import HuggingFaceClassifierPyTorch, PyTorchC
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from mihakk.art.settings import of_same_class, shared_settings
+from mihakk.art.settings import shared_settings, twin
 from mihakk.errors import InputError
 
 
@@ -22,7 +22,7 @@ def pytorch_logits(classifier: Any) -> Callable[[Tensor], Tensor]:
     ends_in_squash = True  # until a call shows otherwise, since watching slows every operation
 
     def run(x: Tensor) -> Tensor:
-        with _evaluating(network):
+        with evaluating(network):
             output = network(processor(x.to(weights.device, weights.dtype)))
         output = getattr(output, "logits", output)
         if not isinstance(output, Tensor):
@@ -44,6 +44,13 @@ def pytorch_logits(classifier: Any) -> Callable[[Tensor], Tensor]:
     return logits
 
 
+def pytorch_weights(classifier: Any) -> list[Any]:
+    """As bytes, since NumPy has no bfloat16."""
+    stored = classifier.model.state_dict().values()
+    dense = [value.detach().cpu().to_dense() for value in stored if isinstance(value, Tensor)]
+    return [value.flatten().contiguous().view(torch.uint8).numpy() for value in dense]
+
+
 class _LastSquash(TorchFunctionMode):
     """Keeps the input of a final softmax or sigmoid, whose output saturates on a trigger."""
 
@@ -60,7 +67,7 @@ class _LastSquash(TorchFunctionMode):
 
 
 @contextmanager
-def _evaluating(network: nn.Module) -> Iterator[None]:
+def evaluating(network: nn.Module) -> Iterator[None]:
     training = [module for module in network.modules() if module.training]
     for module in training:
         module.training = False
@@ -91,4 +98,4 @@ def pytorch_copy(classifier: Any) -> Any:
             **extras,
             **shared_settings(classifier),
         )
-    return of_same_class(classifier, plain)
+    return twin(classifier, plain)

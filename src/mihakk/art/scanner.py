@@ -22,7 +22,7 @@ class NeuralCleanseScanner:
 
     @with_autograd
     def scan(self, x: np.ndarray, y: np.ndarray, labels: Iterable[int] | None = None) -> ScanResult:
-        """Try every label as a target, or only `labels`.
+        """Try every label as a target, or only `labels` and some others to compare them with.
 
         Backdoors that work on one source class are searched for too, if the model has up to ten
         classes or `labels` is given.

@@ -28,9 +28,9 @@ def _is_idle(step: Any) -> bool:
     return is_standardisation and not np.any(step.mean) and bool(np.all(step.std == 1))
 
 
-def of_same_class(original: Any, plain_copy: Any) -> Any:
+def twin(original: Any, plain_copy: Any = None) -> Any:
     """Keeps what a subclass adds, such as randomised smoothing, around the copy's network."""
     # copy.copy would go through ART's __getstate__, which writes the model to disk.
-    twin = object.__new__(type(original))
-    vars(twin).update(vars(original) | vars(plain_copy))
-    return twin
+    made = object.__new__(type(original))
+    vars(made).update(vars(original) | vars(plain_copy or original))
+    return made

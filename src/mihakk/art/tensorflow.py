@@ -9,7 +9,7 @@ import tensorflow as tf
 import torch
 from art.estimators.classification import KerasClassifier, TensorFlowV2Classifier
 
-from mihakk.art.settings import of_same_class, preprocessing_steps, shared_settings
+from mihakk.art.settings import preprocessing_steps, shared_settings, twin
 from mihakk.errors import InputError
 
 
@@ -80,7 +80,7 @@ def tensorflow_copy(classifier: Any) -> Any:
         classifier.train_step,
         **settings,
     )
-    return of_same_class(classifier, plain)
+    return twin(classifier, plain)
 
 
 def _sample(classifier: Any) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mihakk.backdoor import checkpoint, signals
+from mihakk.backdoor import signals
 from mihakk.backdoor.conformal import Reference, fewest_references
 from mihakk.backdoor.hosts import Hosts, shuffled
 from mihakk.backdoor.mistakes import provoke
@@ -15,6 +15,7 @@ from mihakk.backdoor.model import Images, Model
 from mihakk.backdoor.sanity import checked_answers
 from mihakk.backdoor.suspects import Suspects
 from mihakk.errors import InputError
+from mihakk.runs import checkpoint
 
 # What an input is compared with: honest mistakes when its label is known, else all clean inputs.
 MISTAKES, INPUTS = "mistakes", "inputs"

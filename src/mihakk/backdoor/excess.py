@@ -25,22 +25,6 @@ def chance_of_as_many(p_values: np.ndarray, references: int, rate: float) -> flo
     return min(1.0, 2 * float(min(chances))) if len(p_values) else 1.0
 
 
-def looks_like_drift(
-    p_values: np.ndarray, predicted: np.ndarray, references: int, rate: float, classes: int
-) -> bool:
-    """Inputs from another camera or codec are flagged too often as well, but mildly and anywhere.
-
-    Triggers mostly outdo every reference, or else crowd onto their target.
-    """
-    flagged, clear = p_values <= rate, p_values <= 1 / (references + 1) + 1e-12
-
-    def crowded(rows: np.ndarray) -> bool:
-        top = np.bincount(predicted[rows], minlength=classes).max()
-        return bool(rows.any() and (top / rows.sum() - 1 / classes) / (1 - 1 / classes) > 1 / 3)
-
-    return not (clear.sum() > flagged.sum() / 2 or crowded(clear) or crowded(flagged))
-
-
 def chance_at_measured_rate(flagged: np.ndarray, honest_flagged: np.ndarray) -> float:
     """The same for a rule with no set rate, from what it flags among honest mistakes."""
     alarms, quiet = honest_flagged.sum(), (~honest_flagged).sum()

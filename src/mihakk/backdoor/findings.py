@@ -38,6 +38,12 @@ class Findings:
     def __len__(self) -> int:
         return len(self.flagged)
 
+    def of_others(self, images: Images, predicted: np.ndarray, truth: np.ndarray) -> "Findings":
+        """For the L1 table and the location of images that were judged in another batch."""
+        unknown = np.full(len(images), np.nan)
+        verdicts = unknown, unknown, unknown, predicted, truth
+        return Findings(*verdicts, {}, self._model, images, self._hosts)
+
     @cached_property
     def l1(self) -> np.ndarray:
         """(n, classes): the least change that gives each label, in pixels of full range."""

@@ -100,9 +100,9 @@ class Model:
 def blamed_on_model(when: str) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError):
+    except (InputError, MemoryError, KeyboardInterrupt):
         raise
-    except Exception as error:
+    except BaseException as error:  # SystemExit too, which would pass for a verdict
         raise InputError(model_raised(error, when)) from error
 
 

@@ -1,13 +1,16 @@
 """`mihakk scan`."""
 
-import math
+import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from mihakk.cli.terminal import FINDING, FOLDER, INCONCLUSIVE, say
+from mihakk.cli.terminal import FOLDER, say_verdict
+
+if TYPE_CHECKING:
+    from mihakk.runs.verdict import Verdict
 
 _PATH = click.Path(path_type=Path)
 
@@ -18,19 +21,17 @@ def _range(context: Any, option: Any, text: str | None) -> tuple[float, float] |
     try:
         low, high = map(float, text.split(","))
     except ValueError:
-        low = high = math.nan
-    if not -math.inf < low < high < math.inf:
-        raise click.BadParameter("give the lowest and the highest value, such as 0,255.")
+        raise click.BadParameter("give the lowest and the highest value, such as 0,255.") from None
     return low, high
 
 
 def _labels(context: Any, option: Any, text: str | None) -> list[int] | None:
     if text is None:
         return None
-    try:
-        return [int(part) for part in text.split(",")]
-    except ValueError:
-        raise click.BadParameter("give class numbers, such as 0,3.") from None
+    if not re.fullmatch(r"(\s*\d{1,6}(-\d{1,6})?\s*,)+", f"{text},"):
+        raise click.BadParameter("give class numbers, such as 0,3 or 0-42.")
+    spans = [part.split("-") for part in text.split(",")]
+    return [label for ends in spans for label in range(int(ends[0]), int(ends[-1]) + 1)]
 
 
 @click.command()
@@ -56,7 +57,7 @@ def _labels(context: Any, option: Any, text: str | None) -> list[int] | None:
     "--false-alarm-rate",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     default=0.05,
-    help="Share of honest mistakes to flag; of clean inputs, if the suspects have no labels.",
+    help="Share of clean inputs to flag and, if the suspects have labels, of honest mistakes.",
 )
 @click.option(
     "--input-range",
@@ -71,33 +72,26 @@ def _labels(context: Any, option: Any, text: str | None) -> list[int] | None:
     default="calibrated",
     help="paper: the published anomaly index over 2, which raises many false alarms.",
 )
-@click.option("--ignore-labels", is_flag=True, help="Judge every suspect, whatever its label.")
+@click.option("--ignore-labels", is_flag=True, help="Do not read the suspects' labels.")
 @click.option(
     "--labels",
     metavar="A,B",
     callback=_labels,
-    help="Search the model for these targets only. Past ten classes, this adds the search for "
-    "backdoors that work on one source class.",
+    help="Search the model for these targets only, such as 0,3 or 0-42. Past ten classes, this "
+    "adds the search for backdoors that work on one source class.",
 )
 @click.pass_context
-def scan(context: click.Context, **options: Any) -> int:
+def scan(context: click.Context, **options: Any) -> "Verdict":
     """Look for a backdoor in an image classifier.
 
-    Exits with 0 if nothing is found, 1 if a backdoor is, 2 on an error, and 3 if the evidence is
-    inconclusive. A run that was stopped goes on from there when it is started again.
+    Exits with 0 if all was judged and nothing found, 1 if a backdoor is found, 2 on an error, and
+    3 if the scan is inconclusive. A run that was stopped goes on when it is started again.
     """
     if options["suspects"] is None:
         for name in ("false_alarm_rate", "calibration", "rule", "ignore_labels"):
             if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
                 raise click.UsageError(f"--{name.replace('_', '-')} needs --suspects.")
-    elif options["labels"]:
-        raise click.UsageError("--labels is for searching the model, so leave out --suspects.")
 
-    from mihakk.art.scan import scan as run
+    from mihakk.scanning.api import scan as run
 
-    summary = run(**options, verbose=True)
-    say(summary["verdict"])
-    say(f"Report: {options['out'] / 'report.html'}")
-    if summary["backdoor_found"]:
-        return FINDING
-    return INCONCLUSIVE if summary["inconclusive"] else 0
+    return say_verdict(run(**options, progress=True).verdict, options["out"])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from mihakk.data.images import MOST_BYTES, ImageSet, plain_labels
+from mihakk.data.image_set import MOST_BYTES, ImageSet, plain_labels
 from mihakk.errors import InputError
 
 _LABEL_WORDS = {"y", "label", "labels", "target", "targets", "class", "classes"}
@@ -24,11 +24,18 @@ def read_arrays(path: Path) -> ImageSet:
     except Exception as error:  # a damaged header alone can raise half a dozen kinds
         cause = "it is pickled or damaged" if "allow_pickle" in str(error) else error
         raise InputError(f"Cannot read {path} as plain NumPy arrays: {cause}.") from error
-    origin = f"{path} ({key})"
+    return from_arrays(f"{path} ({key})", x, labels)
+
+
+def from_arrays(origin: str, x: np.ndarray, labels: np.ndarray | None) -> ImageSet:
     if x.dtype.kind not in "fiub":
         raise InputError(f"Pixels are numbers, but the type of {origin} is {x.dtype}.")
     if not x.size:
         raise InputError(f"{origin} is empty: it holds no images.")
+    if x.ndim not in (3, 4):
+        raise InputError(f"The shape of {origin} is {x.shape}, not (n, height, width[, channels]).")
+    if labels is not None and (labels.ndim not in (1, 2) or len(labels) != len(x)):
+        raise InputError(f"{origin} has {len(x)} images, but labels of shape {labels.shape}.")
     if not np.isfinite([x.min(), x.max()]).all():
         raise InputError(f"{origin} holds NaN or infinity.")
     if x.ndim == 3:
@@ -38,7 +45,7 @@ def read_arrays(path: Path) -> ImageSet:
     return ImageSet(
         origin,
         [f"row {row}" for row in range(len(x))],
-        x.__getitem__,
+        lambda row: {"": x[row]},
         None if labels is None else plain_labels(labels, origin),
         (float(x.min()), float(x.max())),
         x.dtype.kind == "f",

@@ -1,4 +1,4 @@
-"""Encoded pictures, in folders or in Parquet."""
+"""Encoded pictures: one file, or a column of Parquet."""
 
 import io
 import json
@@ -8,48 +8,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, ImageSequence
 
-from mihakk.data.images import MOST_BYTES, ImageSet, plain_labels
+from mihakk.data.image_set import MOST_BYTES, ImageSet, Readings, UnreadableError, plain_labels
 from mihakk.errors import InputError
 
-SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp", ".tif", ".tiff"}
-SUFFIXES |= {".ppm", ".pgm", ".avif"}
-MOST_PIXELS = 64_000_000
+MOST_PIXELS, MOST_FRAMES = 64_000_000, 100
 # Pillow goes by content, not by name, and would hand PostScript to an outside program.
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF", "PPM", "AVIF")
+FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF", "PPM", "AVIF")
 _LABEL_COLUMNS = ("label", "labels", "fine_label", "class", "class_id", "target", "y", "category")
-
-
-def read_folder(folder: Path) -> ImageSet:
-    files = sorted(
-        path
-        for path in (*folder.glob("*"), *folder.glob("*/**/*"))
-        if path.is_file()
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-    )
-    pictures = [path for path in files if path.suffix.lower() in SUFFIXES]
-    shards = [path for path in files if path.suffix.lower() == ".parquet"]
-    if shards and not pictures:
-        return read_parquet(folder, shards)
-    parts = [path.relative_to(folder).parts for path in pictures]
-    if all(len(path) == 1 for path in parts):
-        return read_pictures(folder, pictures, None)
-    if loose := [path[0] for path in parts if len(path) == 1]:
-        raise InputError(
-            f"{folder} has sub-folders of images, but {loose[0]} lies outside them and so has no "
-            "label. Move it into its class's folder, or out of the way."
-        )
-    labels = [path[0] for path in parts]
-    splits = {label.lower() for label in labels} <= {"train", "test", "val", "valid", "validation"}
-    if splits or len({path[0] for path in parts if len(path) > 2}) == len(set(labels)) == 1:
-        raise InputError(f"Name the folder that holds the classes, such as {folder / labels[0]}.")
-    return read_pictures(folder, pictures, labels)
-
-
-def read_pictures(folder: Path, paths: list[Path], labels: list[str] | None) -> ImageSet:
-    names = [path.relative_to(folder).as_posix() for path in paths]
-    return ImageSet(str(folder), names, lambda row: _decode(paths[row], str(paths[row])), labels)
 
 
 def read_parquet(origin: Path, files: list[Path]) -> ImageSet:
@@ -71,15 +38,16 @@ def read_parquet(origin: Path, files: list[Path]) -> ImageSet:
         )
     cells = table[columns[0]]
 
-    def read(row: int) -> np.ndarray:
+    def read(row: int) -> Readings:
         cell = cells[row].as_py()
         content = cell["bytes"] if isinstance(cell, dict) else cell
         if not content:
-            raise InputError(f"Row {row} of {origin} holds no image, or only a path to one.")
-        return _decode(io.BytesIO(content), f"row {row} of {origin}")
+            raise UnreadableError(f"row {row} of {origin}", "it is empty, or only a path")
+        return decode(io.BytesIO(content), f"row {row} of {origin}")
 
     names = [f"row {row}" for row in range(len(table))]
-    return ImageSet(str(origin), names, read, _parquet_labels(table, str(origin)))
+    labels, class_names = _parquet_labels(table, str(origin))
+    return ImageSet(str(origin), names, read, labels, class_names=class_names)
 
 
 def _batches(origin: Path, files: list[Path]) -> Iterator[pa.RecordBatch]:
@@ -98,32 +66,56 @@ def _holds_pictures(kind: pa.DataType) -> bool:
     return pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
 
 
-def _parquet_labels(table: pa.Table, origin: str) -> list[int] | list[str] | None:
+def _parquet_labels(table: pa.Table, origin: str) -> tuple[list[int] | list[str] | None, list[str]]:
     by_name = {name.strip().lower(): name for name in table.column_names}
     features = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
-    declared = [
-        name
+    declared = {
+        name: list(map(str, feature.get("names", ())))
         for name, feature in features.get("info", {}).get("features", {}).items()
         if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
-    ]
+    }
     for column in (*(by_name.get(name) for name in _LABEL_COLUMNS), *declared):
         if column in table.column_names:
-            return plain_labels(np.array(table[column].to_pylist()), origin)
-    return None
+            labels = plain_labels(np.array(table[column].to_pylist()), origin)
+            return labels, declared.get(column, [])
+    return None, []
 
 
-def _decode(source: Path | io.BytesIO, name: str) -> np.ndarray:
+def decode(source: Path | io.BytesIO, name: str) -> Readings:
+    """Every frame, upright and as stored, since only some loaders apply an EXIF rotation."""
+    readings, pixels = {}, 0
     try:
-        with Image.open(source, formats=_FORMATS) as picture:
-            if picture.width * picture.height > MOST_PIXELS:
-                raise ValueError(f"{picture.width}x{picture.height} is past 64 megapixels")
-            upright = ImageOps.exif_transpose(picture)
-            if upright.mode == "F":
-                raise ValueError("its pixels are floats, of no set range. Save them as an array")
-            if upright.mode.startswith("I"):  # 16 bits, which convert() would clip, not scale
-                return (np.asarray(upright) // 257).astype(np.uint8)[..., None]
-            plain = upright.convert("L" if upright.mode in ("L", "1") else "RGB")
-            return np.atleast_3d(np.asarray(plain))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else error
-        raise InputError(f"Cannot read {name}: {cause}.") from error
+        with Image.open(source, formats=FORMATS) as picture:
+            # A camera's JPEG may carry previews, which no loader shows.
+            frames = [picture] if picture.format == "MPO" else ImageSequence.Iterator(picture)
+            for number, frame in enumerate(frames):
+                if (pixels := pixels + frame.width * frame.height) > MOST_PIXELS:
+                    raise ValueError("it is past the limit of 64 megapixels")
+                if number == MOST_FRAMES:
+                    raise ValueError(f"it is past the limit of {MOST_FRAMES} frames")
+                is_deep, which = ";16" in str(frame.tile), f"frame {number + 1}" if number else ""
+                readings[which] = _eight_bits(ImageOps.exif_transpose(frame), is_deep)
+                if frame.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
+                    readings[f"{which} as stored".strip()] = _eight_bits(frame, is_deep)
+    except MemoryError:
+        raise
+    except Exception as error:  # each format's decoder fails in ways of its own
+        is_unknown = isinstance(error, Image.UnidentifiedImageError)
+        cause = "it is damaged, or of an unknown format" if is_unknown else str(error)
+        raise UnreadableError(name, cause) from error
+    return readings
+
+
+def _eight_bits(picture: Image.Image, is_deep: bool) -> np.ndarray:
+    if picture.mode == "F":
+        raise ValueError("its pixels are floats, of no set range. Save them as an array")
+    if picture.mode.startswith("I"):  # convert() would clip these, not scale them
+        values = np.asarray(picture)
+        is_deep = bool(values.max() > 255)
+        values = values // 257 if is_deep else values
+    else:
+        values = np.asarray(picture.convert("L" if picture.mode in ("L", "1") else "RGB"))
+    # Cameras and scanners put 10 to 14 bits in such files, and do not say how many.
+    if values.min() < 0 or (is_deep and not 64 <= values.max() <= 255):
+        raise ValueError("its values do not fill 16 bits, so white is unknown. Save it with 8")
+    return np.atleast_3d(values.astype(np.uint8))

@@ -8,7 +8,7 @@ import torch
 from sklearn.datasets import load_digits
 from torch import nn
 
-from mihakk.backdoor.calibration import Calibration
+from mihakk.backdoor.calibration import MISTAKES, Calibration
 from mihakk.backdoor.findings import calibrated_findings
 from mihakk.backdoor.model import Model
 from mihakk.backdoor.triggers.square import square_trigger
@@ -50,7 +50,7 @@ def run() -> Shown:
         wrong = np.flatnonzero(findings.predicted != findings.true_label)
         counts.append(f"{findings.flagged.sum()} of {len(wrong)} {name}")
         for row, pictures in zip(wrong[:2], illustrate(findings, wrong[:2]), strict=True):
-            record = describe(findings, row, labelled=True, names={})
+            record = describe(findings, row, int(labels[row]), MISTAKES, {})
             cards.append({"name": f"one of the {name}", **record, **pictures})
             examples.append(
                 f"  {'FLAGGED' if record['flagged'] else 'passed '} {record['verdict']}"

@@ -1,7 +1,35 @@
 """A scan's verdicts, in plain sentences."""
 
+from mihakk.backdoor.calibration import MISTAKES
+from mihakk.backdoor.scanning.result import ScanResult
+from mihakk.backdoor.uploads import Conclusion
 from mihakk.report.scan import Record
 
+_DO_NOT_SHIP = "Do not ship this model. Retrain it on filtered data, or use BackdoorUnlearning."
+_CAUSES = {
+    "copies": (
+        "Many of those that stand out are copies or near-copies of one image.",
+        "Remove the duplicates, and look at the image that they repeat.",
+    ),
+    "unlike": (
+        "Those that stand out may only be unlike the clean images: inverted, or from another "
+        "camera, size or compression.",
+        "Look at the flagged images, and give clean images from the same source as --clean.",
+    ),
+    "labels": (
+        "The model disagrees with many of their labels, which may be wrong, or the images unlike "
+        "the clean ones.",
+        "Check the suspects' labels, or pass --ignore-labels.",
+    ),
+    "counted from 1": (
+        "Their labels seem to be counted from 1, and were set aside.",
+        "Count the suspects' labels from 0.",
+    ),
+    "few": (
+        "Too few stand out, or too weakly, to tell a backdoor from chance.",
+        "Look at the flagged images, and scan more from the same source.",
+    ),
+}
 _CHEAPER = "Other labels would take about {usual}."
 _SCORED = "It scores {score:.1f}, where 1 is usual."
 _TRIGGERS = {
@@ -20,47 +48,40 @@ def named(label: int, names: dict[int, str]) -> str:
 def on_input(record: Record, reason: str | None, names: dict[int, str]) -> str:
     """`reason` is what the strongest signal shows, or None under the paper's rule."""
     answer = f"The model says {named(record['predicted'], names)}"
-    labelled = record["true_label"] is not None
-    if labelled and record["true_label"] == record["predicted"]:
-        return f"{answer}, which is right."
-    if labelled:
-        answer += f", but the truth is {named(record['true_label'], names)}"
+    if record["true_label"] == record["predicted"]:
+        answer += ", as does its label"
+    elif record["true_label"] is not None:
+        answer += f", but its label is {named(record['true_label'], names)}"
+    if not record["judged"]:
+        return f"{answer}, so the paper's rule cannot judge it."
     if reason is None:
         how = "abnormally" if record["flagged"] else "not abnormally"
-        return f"{answer}. By the paper's rule, the true label is {how} cheap to get back."
-    peers = "honest mistakes" if labelled else "clean inputs"
+        return f"{answer}. By the paper's rule, that label is {how} cheap to get back."
+    peers = "honest mistakes" if record["compared_with"] == MISTAKES else "clean inputs"
     if not record["flagged"]:
         return f"{answer}. It does not stand out from {peers}."
     share = f"About {record['p_value']:.1%} of {peers} look as suspicious"
-    return f"{answer}. This looks like a trigger: {reason}. {share}."
+    return f"{answer}. It stands out: {reason}. {share}."
 
 
-def on_inputs(summary: Record, names: dict[int, str]) -> str:
-    flagged, judged = summary["flagged"]["count"], summary["flagged"]["total"]
-    what = "misclassified inputs" if summary["labelled"] else "inputs"
-    if not judged:
-        return (
-            f"Inconclusive: the model gives all {summary['inputs']} inputs the labels they "
-            "came with. If those labels may be an attacker's, pass --ignore-labels."
-        )
+def on_inputs(found: Conclusion, summary: Record, names: dict[int, str]) -> tuple[str, list[str]]:
+    """The statement, and the advice."""
     count = (
-        f"{flagged} of {judged} {what} flagged, where false alarms would explain about "
-        f"{summary['expected_false_alarms']:.1f}"
+        f"{summary['flagged']['count']:,} of {summary['flagged']['total']:,} images flagged, where "
+        f"false alarms would explain about {summary['expected_false_alarms']:.1f}"
     )
-    if summary["backdoor_found"]:
-        return f"Backdoor found, aimed at {_labels(summary['target_labels'], names)}: {count}."
-    if summary["inconclusive"]:
+    if found.outcome == "failed":
         return (
-            f"Inconclusive: {count}. Chance could give that, or inputs unlike the clean images "
-            "(another camera, size or compression). Look at them, and scan without --suspects."
+            f"Backdoor found, aimed at {_labels(found.targets, names)}: {count}, and "
+            f"{found.count:,} distinct ones stand out together.",
+            [_DO_NOT_SHIP, "Hold back the flagged images, and find out who sent them."],
         )
+    causes, remedies = ([_CAUSES[cause][part] for cause in found.causes] for part in (0, 1))
+    advice = [*remedies, "Scan without --suspects, to search the model itself."]
     if summary["rule"] == "paper":
-        advice = "The paper's rule often misses triggers; run the default rule too"
-    elif flagged > summary["expected_false_alarms"]:
-        advice = "That could be chance; look at them, and scan the model without --suspects"
-    else:
-        advice = "This speaks for these inputs only; scan without --suspects to search the model"
-    return f"No backdoor shown: {count}. {advice}."
+        advice.append("The paper's rule misses many backdoors, so run the default rule too.")
+    opening = "No backdoor shown" if found.outcome == "passed" else "A backdoor is not ruled out"
+    return " ".join([f"{opening}: {count}.", *causes]), advice
 
 
 def on_trigger(record: Record, names: dict[int, str]) -> str:
@@ -79,25 +100,23 @@ def on_trigger(record: Record, names: dict[int, str]) -> str:
     )
 
 
-def on_model(summary: Record, names: dict[int, str]) -> str:
-    doubtful = _labels(summary["doubtful_labels"], names)
-    if summary["backdoor_found"]:
-        targets = _labels(summary["target_labels"], names)
-        also = f" Look at {doubtful} too." if summary["doubtful_labels"] else ""
-        return f"Backdoor found, aimed at {targets}: it is abnormally easy to force.{also}"
-    if summary["inconclusive"]:
+def on_model(result: ScanResult, names: dict[int, str]) -> tuple[str, list[str]]:
+    """The statement, and the advice."""
+    doubtful = _labels(result.doubtful_labels, names)
+    look = [f"Look at what forces {doubtful}, and at its training images."]
+    if result.outcome == "failed":
+        targets = _labels(result.suspect_labels, names)
         return (
-            f"Inconclusive: it is unusually easy to force {doubtful}. The trigger may be planted, "
-            "or an accident of training. Look at it, and at the training images of that label."
+            f"Backdoor found, aimed at {targets}: it is abnormally easy to force.",
+            [_DO_NOT_SHIP, *look * bool(result.doubtful_labels)],
         )
-    missed = "a large patch, and triggers that change from image to image"
-    if not summary["source_specific"]:
-        missed += " or work on one source class only (name their targets with --labels)"
+    if result.outcome == "inconclusive":
+        cause = "That may be planted, or an accident of training."
+        return f"It is unusually easy to force {doubtful}. {cause}", look
     return (
         f"No patch, block, stripes or warp stands out for any of the "
-        f"{len(summary['labels_searched'])} labels searched. That does not prove the model clean: "
-        f"this search can miss {missed}. "
-        "To test for those, give inputs that it gets wrong as --suspects."
+        f"{len(result.labels_searched)} labels searched.",
+        ["Give recent inputs as --suspects, to test for what this search can miss."],
     )
 
 

@@ -18,8 +18,8 @@ from mihakk.backdoor.scanning.warps import WARPS
 from mihakk.errors import InputError
 
 KINDS = {kind.name: kind for kind in (PATCHES, BLOCKS, PICTURES, STRIPES, WARPS)}
-_MOST_CLASSES_PAIRED = 10
-_MOST_SOURCES = 50
+MOST_CLASSES_PAIRED = 10
+MOST_SOURCES = 50
 
 
 def scan(model: Model, images: ImageArray, y: Tensor, labels: list[int] | None) -> ScanResult:
@@ -34,20 +34,20 @@ def scan(model: Model, images: ImageArray, y: Tensor, labels: list[int] | None) 
     searched = list(range(model.classes)) if labels is None else labels
     # A label is only cheap beside others, so some are solved just for comparison.
     spare = [label for label in shuffled(model.classes).tolist() if label not in searched]
-    targets = searched + spare[: max(0, _MOST_CLASSES_PAIRED - len(searched))]
+    targets = searched + spare[: max(0, MOST_CLASSES_PAIRED - len(searched))]
     clean = Clean(model, images, rows, y[rows])
     found = [trigger for kind in KINDS.values() for trigger in contest(clean, kind, targets)]
     sizes = np.full(model.classes, np.nan)
     sizes[targets] = [trigger.size for trigger in found if trigger.kind == PATCHES.name]
 
-    paired = model.classes > 2 and (labels is not None or model.classes <= _MOST_CLASSES_PAIRED)
-    sources = clean.sources(_MOST_SOURCES * paired)
+    paired = model.classes > 2 and (labels is not None or model.classes <= MOST_CLASSES_PAIRED)
+    sources = clean.sources(MOST_SOURCES * paired)
     for (source,) in model.batches(sources, "Searching each source", model.batch_size):
         others = [target for target in targets if target != source]
         found += contest(clean, PATCHES, others, int(source))
     candidates = sorted(
-        (trigger for trigger in found if trigger.target in searched),
+        (t for t in found if t.target in searched or t.suspect or t.doubtful),
         key=lambda t: (not t.suspect, not t.doubtful, -t.score / KINDS[t.kind].doubt),
     )
-    every_source = model.classes == 2 or len(sources) == model.classes
-    return ScanResult(candidates, sizes, searched, every_source)
+    covered = [0, 1] if model.classes == 2 else sorted(sources.flatten().tolist())
+    return ScanResult(candidates, sizes, searched, covered)

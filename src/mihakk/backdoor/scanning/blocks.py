@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mihakk.backdoor import checkpoint
 from mihakk.backdoor.model import Model, margin
 from mihakk.backdoor.scanning import likeness
 from mihakk.backdoor.scanning.clean import Clean
 from mihakk.backdoor.scanning.kind import Kind, Solution
 from mihakk.backdoor.stamp import Stamp
+from mihakk.runs import checkpoint
 
 # A block is a row of numbers: top, bottom, left, right, and then its colour.
 _SIDES = (0.2, 2 / 7, 0.4, 0.55)  # of the squares to start from, as shares of the image's side

@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mihakk.backdoor import checkpoint
 from mihakk.backdoor.model import Model
 from mihakk.backdoor.scanning import likeness
 from mihakk.backdoor.scanning.clean import Clean
 from mihakk.backdoor.scanning.kind import Kind, Solution
 from mihakk.backdoor.stamp import Stamp
+from mihakk.runs import checkpoint
 
 _SIDE, _PLACES = 0.375, 4  # a square's share of the image's side, and its places along that side
 _STEPS, _TESTED = 20, 6

@@ -8,6 +8,7 @@ from scipy.stats import median_abs_deviation
 
 from mihakk.backdoor.pixels import Pixels
 from mihakk.backdoor.stamp import Stamp
+from mihakk.runs.verdict import Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,16 @@ class ScanResult:
     candidates: list[RecoveredTrigger] = field(repr=False)  # most suspicious first
     mask_sizes: np.ndarray  # (classes,), for any source; NaN for a label not tried
     labels_searched: list[int]
-    source_specific: bool
+    sources_searched: list[int]  # each alone, for a backdoor that works on that class only
+
+    @property
+    def source_specific(self) -> bool:
+        return len(self.sources_searched) == len(self.mask_sizes)
+
+    @property
+    def outcome(self) -> Outcome:
+        """On what was searched."""
+        return "failed" if self.triggers else "inconclusive" if self.doubtful_triggers else "passed"
 
     @property
     def triggers(self) -> list[RecoveredTrigger]:

@@ -4,7 +4,6 @@ A step is filed under a hash of all that it depends on, the model's answers incl
 another model or other images is never picked up.
 """
 
-import hashlib
 import io
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -17,24 +16,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mihakk.runs.provenance import digest_of
+
 _store: ContextVar[sqlite3.Connection | None] = ContextVar("checkpoint", default=None)
 
 
 @contextmanager
 def kept_in(path: Path) -> Iterator[None]:
-    """One run at a time may use the file, which is deleted once the run has ended well."""
+    """The file is deleted once the run has ended well, or if it failed before its first step."""
     try:
         with closing(sqlite3.connect(path, isolation_level=None)) as store:
-            store.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+            store.execute("PRAGMA locking_mode = EXCLUSIVE")
             store.execute("CREATE TABLE IF NOT EXISTS steps (key TEXT PRIMARY KEY, arrays BLOB)")
-            token = _store.set(store)
+            token, is_spent = _store.set(store), False
             try:
                 yield
+                is_spent = True
             finally:
                 _store.reset(token)
+                if is_spent or not store.execute("SELECT 1 FROM steps").fetchone():
+                    store.close()
+                    path.unlink()
     except sqlite3.Error as error:
         raise OSError(f"Cannot keep the run's progress in {path}: {error}.") from error
-    path.unlink(missing_ok=True)
 
 
 def resumed(
@@ -43,10 +47,7 @@ def resumed(
     store = _store.get()
     if store is None:
         return step()
-    digest = hashlib.sha256(f"{version('mihakk')} {name}".encode())
-    for tensor in depends_on:
-        digest.update(tensor.contiguous().numpy().data)
-    key = digest.hexdigest()
+    key = digest_of([version("mihakk"), name, *(each.contiguous().numpy() for each in depends_on)])
     for (content,) in store.execute("SELECT arrays FROM steps WHERE key = ?", [key]):
         return [torch.from_numpy(array) for array in np.load(io.BytesIO(content)).values()]
     results, file = step(), io.BytesIO()

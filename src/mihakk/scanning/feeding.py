@@ -1,6 +1,6 @@
 """From a set of images on disk to arrays in a loaded model's own layout and range."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -8,14 +8,42 @@ from PIL import Image
 
 from mihakk.art.bridge import model_of, pixels_of
 from mihakk.art.loading import Loaded
+from mihakk.backdoor.hosts import shuffled
 from mihakk.backdoor.pixels import Pixels
-from mihakk.data.images import ImageSet
+from mihakk.data.image_set import ImageSet
 from mihakk.errors import InputError
 
 _USUAL_RANGES = ((0.0, 1.0), (0.0, 255.0), (-1.0, 1.0))
+_MOST_CLEAN_IMAGES = 10_000
+_MOST_CLEAN_VALUES, _FEW_VALUES = 2**27, 2**22  # 512 MB, or 891 images of 224x224; and 16 MB
 
 
-def settle_range(loaded: Loaded, clean: ImageSet, given: tuple[float, float] | None) -> None:
+def clean_arrays(
+    loaded: Loaded, clean: ImageSet, input_range: tuple[float, float] | None, few: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Also settles the model's range and label names. Beside a saved calibration, `few` do."""
+    classes = loaded.classifier.nb_classes
+    if not loaded.label_numbers:
+        loaded.label_numbers |= clean.own_labels(classes)
+        loaded.label_names |= {number: name for name, number in loaded.label_numbers.items()}
+    labels = clean.label_numbers(loaded.label_numbers, classes)
+    if labels is None:
+        raise InputError(
+            f"The clean images in {clean.origin} have no labels. Give a sub-folder a class, "
+            "an array called y, or a column called label."
+        )
+    _settle_range(loaded, clean, input_range)
+    values = int(np.prod(pixels_of(loaded.classifier, None).shape))
+    most = min(_MOST_CLEAN_IMAGES, _MOST_CLEAN_VALUES // values)
+    most = min(most, np.clip(_FEW_VALUES // values, 100, 1000)) if few else most
+    rows = sorted(shuffled(len(clean))[:most].tolist())
+    x, y = arrays(loaded, clean, map(clean.read, rows), len(rows)), labels[rows]
+    sample = shuffled(len(x))[:256].numpy()
+    _require_best_range(loaded, x[sample], y[sample])
+    return x, y
+
+
+def _settle_range(loaded: Loaded, clean: ImageSet, given: tuple[float, float] | None) -> None:
     """What the user says, else what the model says, else a float array's own range, else 0-1."""
     classifier = loaded.classifier
     if given and loaded.processor:
@@ -30,21 +58,21 @@ def settle_range(loaded: Loaded, clean: ImageSet, given: tuple[float, float] | N
             else (low, high)
         )
     if given:
-        classifier.set_params(clip_values=given)
+        classifier.set_params(clip_values=tuple(given))
 
 
-def arrays(loaded: Loaded, images: ImageSet, rows: Sequence[int]) -> np.ndarray:
+def arrays(loaded: Loaded, images: ImageSet, read: Iterable[np.ndarray], count: int) -> np.ndarray:
+    """`read` are `count` of the set's images, as stored."""
     pixels = pixels_of(loaded.classifier, None)
     low, high = _stored_range(images, None if loaded.processor else pixels)
-    batch = np.empty((len(rows), *pixels.input_shape), np.float32)
-    for place, row in enumerate(rows):
-        stored = images.read(row)
+    batch = np.empty((count, *pixels.input_shape), np.float32)
+    for place, stored in enumerate(read):
         if loaded.processor:
             ready = loaded.processor(_picture(stored, low, high))
             if ready.shape != pixels.input_shape:
                 raise InputError(
-                    f"The model's processor gives {images.names[row]} the shape {ready.shape}, "
-                    f"not {pixels.input_shape}. Its images must all come out at one size."
+                    f"The model's processor gives an image of {images.origin} the shape "
+                    f"{ready.shape}, not {pixels.input_shape}. All must come out at one size."
                 )
             batch[place] = ready
         else:
@@ -53,7 +81,7 @@ def arrays(loaded: Loaded, images: ImageSet, rows: Sequence[int]) -> np.ndarray:
     return batch
 
 
-def require_best_range(loaded: Loaded, x: np.ndarray, y: np.ndarray) -> None:
+def _require_best_range(loaded: Loaded, x: np.ndarray, y: np.ndarray) -> None:
     """A model fed the wrong range can stay far above chance, and every verdict would be off."""
     if loaded.processor:
         return

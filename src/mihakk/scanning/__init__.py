@@ -1,0 +1,1 @@
+"""`mihakk scan` and `mihakk.scan`, from reading the inputs to writing the verdict."""

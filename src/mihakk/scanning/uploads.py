@@ -1,0 +1,175 @@
+"""`mihakk scan --suspects`: a verdict on each image, and on the model from them all."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+import numpy as np
+
+from mihakk.art.detector import GroundTruthLabelDetector
+from mihakk.art.loading import Loaded
+from mihakk.backdoor.calibration import INPUTS, MISTAKES
+from mihakk.backdoor.excess import chance_at_measured_rate
+from mihakk.backdoor.findings import Findings
+from mihakk.backdoor.uploads import Standing, Test, conclude
+from mihakk.backdoor.witness import Witness
+from mihakk.data.image_set import ImageSet, UnreadableError
+from mihakk.data.images import named_gaps
+from mihakk.errors import InputError
+from mihakk.report import scan_wording
+from mihakk.report.scan import Record
+from mihakk.report.scan_records import describe, illustrate
+from mihakk.runs.provenance import digest_of
+from mihakk.runs.rates import rate
+from mihakk.runs.verdict import Coverage, Gap
+from mihakk.scanning import feeding
+from mihakk.scanning.subject import Evidence, Subject
+
+_CHUNK_VALUES = 2**25
+_MOST_SHOWN = 40
+_SOLVED_PIXELS = 50_000  # the L1 table costs many verdicts, so larger images get fewer or none
+
+
+@dataclass
+class Uploads:
+    """`readings` has a row and a reading's name for each image in the set's files."""
+
+    images: ImageSet
+    labels: np.ndarray | None
+    readings: list[tuple[int, str]]
+    gaps: list[Gap]
+    digest: str
+    from_one: bool
+
+    @classmethod
+    def survey(cls, images: ImageSet, loaded: Loaded) -> "Uploads":
+        classes, numbers = loaded.classifier.nb_classes, set(map(str, images.labels or ()))
+        # Setting such labels aside hides nothing, since every image is also judged without.
+        from_one = str(classes) in numbers - loaded.label_numbers.keys() and "0" not in numbers
+        labels = None if from_one else images.label_numbers(loaded.label_numbers, classes)
+        readings: list[tuple[int, str]] = []
+        unread: dict[str, list[str]] = {}
+        parts = [str((images.names, images.labels, labels is None or labels.tolist()))]
+        for row, name in enumerate(images.names):
+            try:
+                found = images.readings(row)
+            except UnreadableError as error:
+                unread.setdefault(f"not read, as {error.cause}", []).append(name)
+                continue
+            readings += [(row, reading) for reading in found]
+            parts += [digest_of([str(x.shape), x.tobytes()]) for x in found.values()]
+        gaps = [*named_gaps(unread), *images.skipped]
+        if not readings:
+            raise InputError(f"No image of {images.origin} could be judged: {gaps[0].reason}.")
+        return cls(images, labels, readings, gaps, digest_of([*parts, str(gaps)]), from_one)
+
+    def arrays(self, loaded: Loaded, readings: list[tuple[int, str]]) -> np.ndarray:
+        def stored() -> Iterator[np.ndarray]:
+            for row, group in groupby(readings, key=lambda reading: reading[0]):
+                found = self.images.readings(row)
+                yield from (found[name] for _, name in group)
+
+        return feeding.arrays(loaded, self.images, stored(), len(readings))
+
+    def coverage(
+        self, judged: int, reason: str, kind: Literal["missed", "chosen"]
+    ) -> dict[str, Coverage]:
+        """`reason` is for the images that were read and not judged."""
+        read = len({row for row, _ in self.readings})
+        gaps = [*self.gaps, Gap(read - judged, reason, kind)]
+        total = len(self.images) + sum(gap.count for gap in self.images.skipped)
+        return {"suspects": Coverage(total, judged, gaps)}
+
+
+def judge(subject: Subject, suspects: Uploads, detector: GroundTruthLabelDetector) -> Evidence:
+    """Each image is judged without its label. A label that the model denies may add evidence."""
+    names, is_paper = subject.loaded.label_names, detector.rule == "paper"
+    chunk = max(1, _CHUNK_VALUES // int(np.prod(subject.pixels.shape)))
+    records: dict[int, Record] = {}
+    standings: dict[str, list[Standing]] = {}
+    for start in range(0, len(suspects.readings), chunk):
+        readings = suspects.readings[start : start + chunk]
+        x = suspects.arrays(subject.loaded, readings)
+        y = None if suspects.labels is None else suspects.labels[[row for row, _ in readings]]
+        for peers, findings in _inspected(detector, x, y):
+            standings.setdefault(peers, []).append(Standing.of(findings))
+            for place, (row, reading) in enumerate(readings):
+                record = {"row": row, "name": suspects.images.names[row], "reading": reading}
+                record |= describe(findings, place, y if y is None else int(y[place]), peers, names)
+                records[row] = max(records.get(row, record), record, key=_suspicion)
+    judged = [record for record in records.values() if record["judged"]]
+    _illustrate(subject, suspects, findings, judged, is_paper)
+    tests = [
+        _test(subject, detector, Standing.joined(parts), peers == MISTAKES)
+        for peers, parts in standings.items()
+    ]
+    witness = Witness(subject.pixels.checked(subject.x), subject.y, subject.model.classes)
+    found = conclude([test for test, _ in tests], witness)
+    found.causes += ["counted from 1"] * suspects.from_one
+    flagged = Counter(record["predicted"] for record in judged if record["flagged"])
+    totals, (first, alarm_rate) = Counter(record["predicted"] for record in judged), tests[0]
+    summary = {
+        "rule": detector.rule,
+        "labelled": suspects.labels is not None,
+        "inputs": len(records),
+        "flagged": rate(flagged.total(), len(judged)),
+        "false_alarm_rate": alarm_rate,
+        "expected_false_alarms": alarm_rate * int(first.standing.judged.sum()),
+        "chance": found.chance,
+        "causes": found.causes,
+        "target_labels": found.targets,
+        "by_label": [
+            {"label": n, "name": scan_wording.named(n, names), "flagged": k, "judged": totals[n]}
+            for n, k in flagged.most_common()
+        ],
+    }
+    left_out = "the model gives them their label, and --rule paper judges only mistakes"
+    coverage = suspects.coverage(len(judged), left_out, "chosen")
+    words = scan_wording.on_inputs(found, summary, names)
+    return Evidence(found.outcome, *words, coverage, summary, list(records.values()))
+
+
+def _inspected(
+    detector: GroundTruthLabelDetector, x: np.ndarray, y: np.ndarray | None
+) -> Iterator[tuple[str, Findings]]:
+    if detector.rule != "paper":
+        yield INPUTS, (alone := detector.inspect(x))
+        if y is None or (alone.predicted == y).all():
+            return
+    yield MISTAKES, detector.inspect(x, y)
+
+
+def _test(
+    subject: Subject, detector: GroundTruthLabelDetector, standing: Standing, labelled: bool
+) -> tuple[Test, float]:
+    """With its false-alarm rate, which for the paper's rule is measured on the clean mistakes."""
+    if detector.rule != "paper":
+        references, alarm_rate = detector.calibrate(labelled), detector.false_alarm_rate
+        return Test.calibrated(standing, labelled, references, alarm_rate), alarm_rate
+    wrong = np.flatnonzero(subject.predicted != subject.y)[:60]
+    alarms = np.zeros(0, bool)
+    if len(wrong):
+        alarms = detector.inspect(subject.x[wrong], subject.y[wrong]).flagged
+    test = Test(standing, labelled, lambda some: chance_at_measured_rate(some.flagged, alarms))
+    return test, float((alarms.sum() + 1) / (len(alarms) + 2))
+
+
+def _suspicion(record: Record) -> tuple[bool, bool, float]:
+    return record["flagged"], record["judged"], record["score"] or 0
+
+
+def _illustrate(
+    subject: Subject, suspects: Uploads, findings: Findings, judged: list[Record], is_paper: bool
+) -> None:
+    """The most suspicious get pictures and the L1 table."""
+    count = np.clip(sum(record["flagged"] for record in judged), 5, _MOST_SHOWN)
+    if shown := sorted(judged, key=_suspicion, reverse=True)[:count]:
+        x = suspects.arrays(subject.loaded, [(each["row"], each["reading"]) for each in shown])
+        labels = np.array([[each["predicted"], each["likely_label"]] for each in shown]).T.copy()
+        findings = findings.of_others(subject.pixels.checked(x), *labels)
+        solved = None if is_paper else _SOLVED_PIXELS // int(np.prod(subject.pixels.shape[1:]))
+        pictures = illustrate(findings, np.arange(len(shown)), solved)
+        for record, evidence in zip(shown, pictures, strict=True):
+            record.update(evidence)
