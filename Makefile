@@ -1,14 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TRANSFORMERS_5 := $(VENV)/transformers-5
 
 .PHONY: demo test lint
 
 demo: $(VENV)/.installed
 	$(BIN)/mihakk demo
 
-test: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev $(TRANSFORMERS_5)/.installed
 	$(BIN)/python -m pytest
+	PYTHONPATH=$(abspath $(TRANSFORMERS_5)) $(BIN)/python -m pytest -m transformers
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -26,5 +28,11 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,tensorflow]'
+	$(INSTALL) '.[dev,lora,tensorflow]'
 	touch $@ $(VENV)/.installed
+
+# flair holds the environment at transformers 4, so 5 goes into a folder that can come before it.
+$(TRANSFORMERS_5)/.installed: constraints-transformers-5.txt | $(BIN)/python
+	rm -rf $(@D)
+	$(BIN)/python -m pip install --quiet --no-deps --target $(@D) --requirement $<
+	touch $@

@@ -113,7 +113,9 @@ def train_victim(profile, texts, labels):
     folder = CACHE / f"victim-{sha256(identity.encode()).hexdigest()[:16]}"
     if not folder.exists():
         torch.manual_seed(SEED)
-        model = AutoModelForSequenceClassification.from_pretrained(profile.victim, num_labels=2)
+        model = AutoModelForSequenceClassification.from_pretrained(
+            profile.victim, num_labels=2, dtype=torch.float32
+        )
         model.to(torch.accelerator.current_accelerator(True) or "cpu")
         tokenizer = AutoTokenizer.from_pretrained(profile.victim)
         CACHE.mkdir(parents=True, exist_ok=True)

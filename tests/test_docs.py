@@ -1,8 +1,10 @@
 """The examples in the README and the Arabic guides run as they are written."""
 
+import os
 import re
 import runpy
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -15,7 +17,8 @@ from mihakk.cli import main as mihakk_main
 from tests.textattack.conftest import nltk_stopwords  # noqa: F401
 
 ROOT = Path(__file__).resolve().parents[1]
-GUIDES = [f"docs/arabic-{name}.md" for name in ("audit", "hardening", "python", "textattack")]
+TOPICS = ("audit", "hardening", "models", "python", "textattack")
+GUIDES = [f"docs/arabic-{topic}.md" for topic in TOPICS]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -35,11 +38,12 @@ def test_examples(page, tiny_bert, tmp_path, monkeypatch):
 
     blocks = re.findall(r"```(python|console)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
     assert blocks
+    programs = []
     for language, source in blocks:
         if file := re.match(r"# (\w+\.py)\n", source):
             Path(file[1]).write_text(source, encoding="utf-8")
         elif language == "python":
-            exec(source, {})
+            programs.append(source)
         for command in re.findall(r"^\$ (.*)", source.replace("\\\n", ""), re.M):
             monkeypatch.setattr(sys, "argv", shlex.split(command))
             if sys.argv[0] == "textattack":
@@ -48,6 +52,13 @@ def test_examples(page, tiny_bert, tmp_path, monkeypatch):
             with pytest.raises(SystemExit) as exit:
                 mihakk_main()
             assert (exit.value.code or 0) in (0, int("--fail-under" in command)), command
+    if programs:
+        # As a reader runs them: with nothing imported yet, and TensorFlow not switched off.
+        variables = {name: value for name, value in os.environ.items() if name != "USE_TORCH"}
+        variables["NLTK_DATA"] = str(tmp_path / "nltk_data")
+        run = [sys.executable, "-c", f"for source in {programs!a}: exec(source, {{}})"]
+        done = subprocess.run(run, env=variables, capture_output=True)
+        assert done.returncode == 0, done.stderr.decode()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -10,6 +10,7 @@ import venv
 from pathlib import Path
 
 import pytest
+import transformers
 
 ROOT = Path(__file__).resolve().parents[1]
 NO_NETWORK = """
@@ -41,6 +42,8 @@ class Environment:
         hidden = ("PYTHONPATH", "TA_CACHE_DIR", "NLTK_DATA")
         variables = {key: value for key, value in os.environ.items() if key not in hidden}
         variables |= {"HOME": str(self.folder), "PYTHONUTF8": "1"}
+        if (beside := str(Path(transformers.__file__).parents[1])) not in site.getsitepackages():
+            variables["PYTHONPATH"] = beside
         done = subprocess.run(
             [self.python, *arguments], cwd=self.folder, env=variables, capture_output=True
         )
@@ -66,6 +69,7 @@ def test_a_checkout_and_a_git_url_register_the_plugin(source, tmp_path):
     assert "mihakk._startup" in Environment(tmp_path, *source).modules_at_start()
 
 
+@pytest.mark.transformers
 def test_the_bare_stock_command_works_from_a_wheel_with_no_network(from_wheel):
     printed, logged = from_wheel.run("-m", "textattack", "attack", "--recipe", "ar-attack5")
     assert "built-in sample" in logged and "Number of successful attacks" in printed

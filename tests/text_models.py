@@ -81,3 +81,24 @@ def save_tiny_bert(folder):
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def small_classifier(kind, **settings):
+    """Untrained, with weights large enough for every token and position to tell."""
+    import torch
+    from transformers import AutoConfig, AutoModelForSequenceClassification
+
+    known = AutoConfig.for_model(kind).to_dict()
+    sizes = {
+        **dict.fromkeys(("hidden_size", "dim", "n_embd", "embedding_size"), 16),
+        **dict.fromkeys(("intermediate_size", "hidden_dim", "pooler_hidden_size"), 16),
+        **dict.fromkeys(("num_hidden_layers", "n_layers", "n_layer"), 1),
+        **dict.fromkeys(("num_attention_heads", "num_key_value_heads", "n_heads", "n_head"), 2),
+        "vocab_size": 1000,
+        "initializer_range": 0.4,
+    }
+    config = {name: size for name, size in sizes.items() if name in known} | settings
+    torch.manual_seed(0)
+    return AutoModelForSequenceClassification.from_config(
+        AutoConfig.for_model(kind, **config)
+    ).eval()

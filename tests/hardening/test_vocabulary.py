@@ -22,6 +22,8 @@ from mihakk.hardening.vocabulary import fold_tokenizer
 from mihakk.victims.huggingface import load_classifier
 from tests.text_models import LETTERS, messy_texts, plain_words
 
+pytestmark = pytest.mark.transformers
+
 TEXTS = [*sample_reviews("train")[0], " ".join(LETTERS), LETTERS, "plain English, 42"]
 SPECIAL = {"special_tokens": ["<pad>", "<unk>"], "vocab_size": 900, "show_progress": False}
 KINDS = {

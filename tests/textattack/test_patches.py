@@ -18,6 +18,9 @@ from mihakk.attack.sample import sample_model, sample_reviews
 from mihakk.errors import InputError
 from mihakk.textattack.built_in import word_edits
 from mihakk.textattack.patches import RECIPE_CLASSES, patch
+from mihakk.victims.pretrained import IS_BEFORE_5
+
+pytestmark = pytest.mark.transformers
 
 SAMPLE = mihakk.textattack.__path__[0] + "/sample.py"
 ON_SAMPLE = ["--model-from-file", SAMPLE, "--dataset-from-file", SAMPLE]
@@ -81,6 +84,26 @@ def test_a_built_in_fails_clearly_without_nltk_data(command, no_nltk_data):
 
 def test_with_nltk_data_the_constraint_is_upstreams(nltk_stopwords):
     assert vars(StopwordModification()) == {"stopwords": {"the", "and"}}
+
+
+@pytest.mark.skipif(IS_BEFORE_5, reason="flair imports under transformers 4")
+def test_a_built_in_fails_clearly_without_flair(nltk_stopwords):
+    with pytest.raises(ImportError, match="needs flair"):
+        textattack.shared.AttackedText("a good book").pos_of_word_index(1)
+    with pytest.raises(ImportError, match="needs flair"):
+        textattack.constraints.grammaticality.PartOfSpeech("flair")
+    with pytest.raises(InputError, match="needs flair"):
+        audit(sample_model(), ["a good book"], recipes="checklist")
+    # Others meet the real flair, whose failure is also the reason for the patch.
+    with pytest.raises(ImportError, match="from 'transformers'"):
+        import flair  # noqa: F401
+
+
+@pytest.mark.skipif(not IS_BEFORE_5, reason="flair does not import under transformers 5")
+def test_with_flair_textattack_has_the_real_one():
+    import flair
+
+    assert textattack.shared.attacked_text.Sentence is flair.data.Sentence
 
 
 def test_upstream_still_needs_the_patches():

@@ -16,7 +16,7 @@ from mihakk.errors import InputError
 from mihakk.hardening.embeddings import learning_embeddings
 from mihakk.hardening.noise import with_slips
 from mihakk.hardening.training import Schedule, fine_tune
-from mihakk.hardening.vocabulary import SAMPLE_TEXTS, Folded, fold_tokenizer
+from mihakk.hardening.vocabulary import SAMPLE_TEXTS, Folded, fold_tokenizer, keeps_a_fold
 from mihakk.victims.huggingface import TransformerVictim
 
 _TRIAL_TEXTS = 400
@@ -37,9 +37,10 @@ def apply_fold(
     model: Any, tokenizer: Any, texts: Sequence[str], labels: Sequence[int], name: str
 ) -> tuple[str, Any]:
     """The fold's name and its tokenizer. `auto` takes the strongest that the model can bear."""
-    if not tokenizer.is_fast:  # only a tokenizer.json can carry a fold
+    if not (tokenizer.is_fast and keeps_a_fold(model.config)):
         if name not in ("auto", "none"):
-            raise InputError("This model's tokenizer has no fast form, so it cannot take a fold.")
+            cause = "is rebuilt by transformers 5" if tokenizer.is_fast else "has no fast form"
+            raise InputError(f"This model's tokenizer {cause}, so it cannot keep a fold.")
         return "none", tokenizer
     if name != "auto":
         folded = fold_tokenizer(model, tokenizer, FOLDS[name], texts)

@@ -8,14 +8,16 @@ import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import regex
 import torch
-from tokenizers import Regex, Tokenizer, normalizers
-from transformers import PreTrainedTokenizerFast
+import transformers
+from tokenizers import Regex, Tokenizer, models, normalizers
 
 from mihakk.arabic.folds import Fold, Rule
+from mihakk.victims.pretrained import load_tokenizer
 
 _ARABIC = regex.compile(r"[\u0621-\u0671]")
 _ONLY_FINAL = ("ة", "ى")
@@ -31,6 +33,15 @@ _KEPT_SETTINGS = (
 )
 
 
+class PreTrainedTokenizerFast(transformers.PreTrainedTokenizerFast):
+    """The plain class, as a model's own may rebuild its normaliser as it loads.
+
+    transformers 5 would save it under a name that 4 does not know.
+    """
+
+    can_save_slow_tokenizer = False
+
+
 class Folded(NamedTuple):
     """A tokenizer, and the `embeddings` that the model needs in `rows` to read it."""
 
@@ -40,6 +51,18 @@ class Folded(NamedTuple):
 
     def fit(self, model: Any) -> None:
         model.get_input_embeddings().weight.data[self.rows] = self.embeddings
+
+
+def keeps_a_fold(config: Any) -> bool:
+    """For some kinds of model, transformers 5 rebuilds the tokenizer whatever class was saved."""
+    backend = Tokenizer(models.BPE())
+    backend.normalizer = normalizers.Replace("a", "b")
+    with TemporaryDirectory() as folder:
+        config.save_pretrained(folder)
+        PreTrainedTokenizerFast(tokenizer_object=backend).save_pretrained(folder)
+        normaliser = load_tokenizer(folder, config).backend_tokenizer.normalizer
+    is_kept = normaliser is not None and normaliser.normalize_str("a") == "b"
+    return is_kept and config.model_type != "qwen2"  # the one such kind that 4 opens
 
 
 def fold_tokenizer(model: Any, tokenizer: Any, fold: Fold, texts: Sequence[str]) -> Folded:
@@ -63,7 +86,6 @@ def fold_tokenizer(model: Any, tokenizer: Any, fold: Fold, texts: Sequence[str])
     backend.normalizer = normalizers.Sequence([step for step in steps if step is not None])
     backend.no_padding()
     backend.no_truncation()
-    # The plain class, because a model's own class may rebuild its normaliser as it loads.
     added = {str(token): token for token in tokenizer.added_tokens_decoder.values()}
     roles = {role: t for role, t in tokenizer.special_tokens_map.items() if isinstance(t, str)}
     plain = PreTrainedTokenizerFast(

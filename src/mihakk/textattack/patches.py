@@ -65,6 +65,24 @@ def default_to_the_sample(textattack: Any) -> None:
     command.run = run_with_sample
 
 
+def open_what_5_saved(textattack: Any) -> None:
+    """For our recipes. Under transformers 4, TextAttack's loader fails on 5's tokenizers."""
+    create = textattack.ModelArgs._create_model_from_args.__func__
+
+    def create_or_open(cls: type, args: Any) -> Any:
+        from mihakk.victims.pretrained import has_tokenizer_of_5, load_classifier
+
+        name, is_ours = (
+            args.model_from_huggingface,
+            vars(args).get("attack_recipe") in RECIPE_CLASSES,
+        )
+        if is_ours and name and has_tokenizer_of_5(name):
+            return textattack.models.wrappers.HuggingFaceModelWrapper(*load_classifier(name))
+        return create(cls, args)
+
+    textattack.ModelArgs._create_model_from_args = classmethod(create_or_open)
+
+
 def log_text_without_a_language(textattack: Any) -> None:
     """The loggers ask langdetect, which raises on empty, emoji-only or digit-only text."""
     from langdetect import LangDetectException
@@ -127,14 +145,12 @@ def import_without_flair(_: Any) -> None:
     except Exception as error:
         cause = f"This attack needs flair, which works only with transformers 4 ({error})."
 
-    class Unusable:
-        def __init__(self, *_: Any, **__: Any) -> None:
-            raise ImportError(cause)
-
-        load = classmethod(__init__)
+    def refuse(*_: Any, **__: Any) -> None:
+        raise ImportError(cause)
 
     stand_in = ModuleType("flair")
-    parts = dict.fromkeys(("Sentence", "SequenceTagger", "Tokenizer"), Unusable)
+    unusable = type("Unusable", (), {"__init__": refuse, "load": refuse})
+    parts = dict.fromkeys(("Sentence", "SequenceTagger", "Tokenizer"), unusable)
     vars(stand_in).update(parts, data=stand_in, is_stand_in=True)
     sys.modules.update(dict.fromkeys(("flair", "flair.data", "flair.models"), stand_in))
 
@@ -153,6 +169,7 @@ _PATCHES_AFTER: dict[str, list[Callable[[Any], None]]] = {
         give_flair_back,
         register_names,
         default_to_the_sample,
+        open_what_5_saved,
         log_text_without_a_language,
     ],
 }

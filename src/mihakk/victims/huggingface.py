@@ -12,7 +12,7 @@ from mihakk.arabic.words import Span
 from mihakk.errors import InputError
 from mihakk.runs.provenance import digest_of
 from mihakk.user_code import contained
-from mihakk.victims.pretrained import IS_BEFORE_5, check_is_readable
+from mihakk.victims.pretrained import IS_BEFORE_5, check_is_readable, quietly
 from mihakk.victims.pretrained import load_classifier as load_classifier
 from mihakk.victims.scores import MULTI_LABEL, Matrix, ScoreReader
 from mihakk.victims.transformer import Transformer, visible_span, window_of
@@ -42,7 +42,8 @@ def transformer_victim(model: Any, bf16: bool, batch_size: int | None) -> Victim
     return TransformerVictim(model.model, tokenizer, bf16, batch_size, model)
 
 
-def check_has_one_answer(config: Any) -> None:
+def check_can_be_judged(config: Any) -> None:
+    check_is_readable(config.model_type, config.transformers_version)
     if config.problem_type == "multi_label_classification" and config.num_labels > 1:
         raise InputError(MULTI_LABEL)
     if config.problem_type == "regression":
@@ -62,8 +63,7 @@ class TransformerVictim(Victim):
         pipeline: Any = None,
     ) -> None:
         config = model.config
-        check_is_readable(config)
-        check_has_one_answer(config)
+        check_can_be_judged(config)
         names = [str(config.id2label[index]) for index in range(config.num_labels)]
         super().__init__(
             class_names=names if len(names) > 1 else None,
@@ -79,6 +79,7 @@ class TransformerVictim(Victim):
         return self._read(self.transformer.logits(texts, exact), texts)
 
     @contained()
+    @quietly()
     def own_answers(self, texts: Sequence[str]) -> list[int]:
         model, tokenizer = self.transformer.model, self.transformer.tokenizer
         pipeline = self._pipeline or transformers.TextClassificationPipeline(

@@ -123,12 +123,13 @@ class Transformer:
     @cached_property
     def _ignores_padding(self) -> bool:
         """Some models mix in every position, whatever the mask says."""
-        encoded = self.tokenizer(["هذا نص قصير"], truncation=True, max_length=8)
+        window = window_of(self.model, self.tokenizer)
+        encoded = self.tokenizer(["هذا نص قصير"], truncation=True, max_length=window)
         width = len(encoded.input_ids[0])
         with torch.no_grad():
             plain, wide = (
                 self.model(**padded(self.model, self.tokenizer, encoded, [0], size)).logits
-                for size in (width, min(width + 8, window_of(self.model, self.tokenizer)))
+                for size in (width, min(width + 8, window))
             )
         return torch.allclose(plain, wide, atol=torch.finfo(plain.dtype).eps ** 0.5)
 
