@@ -72,5 +72,5 @@ def evidence(summary: dict[str, Any], bar: float | None) -> tuple[Outcome, str, 
         return "inconclusive", f"{', '.join(idle)} could attack no text. {said}.", advice
     if bar is None:
         advice.append("To fail a model on this figure, set a bar with --fail-under.")
-        return "passed", f"The audit is sound, but had no bar to meet. {said}.", advice
+        return "passed", f"No bar was set, so this measures and does not approve. {said}.", advice
     return "passed", f"{said}, which meets the {100 * bar:g}% required.", advice

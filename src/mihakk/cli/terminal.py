@@ -25,6 +25,7 @@ def say_table(header: list[str], rows: list[list[str]]) -> None:
 
 def say_verdict(verdict: "Verdict", out: Path) -> "Verdict":
     """A command returns this, and `main` turns it into the exit status."""
-    say(verdict.sentence, *(f"Not covered: {line}" for line in verdict.not_covered))
+    unsaid = [line for line in verdict.not_covered if line.rstrip(".") not in verdict.sentence]
+    say(verdict.sentence, *(f"Not covered: {line}" for line in unsaid))
     say(*(f"Next: {step}" for step in verdict.next_steps), f"Report: {out / 'report.html'}")
     return verdict
