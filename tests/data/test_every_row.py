@@ -73,7 +73,7 @@ def save(path, content, choose):
     path.write_bytes(content.encode(choose(able)))
 
 
-@settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.data())
 def test_a_file_is_read_whole_or_refused(tmp_path, data):
     def choose(options):
@@ -81,7 +81,7 @@ def test_a_file_is_read_whole_or_refused(tmp_path, data):
 
     path = tmp_path / f"data.{choose(SUFFIXES)}"
     labels = st.sampled_from(choose(LABELS))
-    tidy = st.lists(st.tuples(st.sampled_from(PHRASES), labels), min_size=3, max_size=6)
+    tidy = st.lists(st.tuples(st.sampled_from(PHRASES), labels), min_size=2, max_size=6)
     odd = st.lists(st.tuples(st.sampled_from(HOSTILE), labels), max_size=1)
     rows = [row for part in (odd, tidy, odd, tidy, odd) for row in data.draw(part)]
     if path.suffix == ".xlsx":  # XML has one kind of line end

@@ -92,13 +92,15 @@ def test_an_odd_first_row_is_data(saved, first):
     assert read(saved(content)) == (cut(content), {})
 
 
-@pytest.mark.parametrize("first", ["رائع,n/a", "رائع,", "wow,2"])
-def test_a_first_row_with_an_odd_number_is_data(saved, first):
+@pytest.mark.parametrize("first", ["رائع,n/a", "رائع جدا,#DIV/0!", "رائع,"])
+def test_a_first_row_with_a_bad_label_is_no_header(saved, first):
     content = f"{first}\n{NUMBERED}"
+    with pytest.raises(InputError, match="Cannot tell"):
+        read(saved(content))
     assert read(saved(content), text_column="1") == (cut(content), {})
 
 
-@pytest.mark.parametrize("first", ["body,y", "التعليق,neutral", "رائع جدا,comment"])
+@pytest.mark.parametrize("first", ["body,y", "التعليق,neutral", "رائع جدا,comment", "wow,comment"])
 def test_an_unsure_first_row_is_settled_by_a_name_or_a_number(saved, first):
     path = saved(f"{first}\n{BODY}")
     with pytest.raises(InputError, match=r"Cannot tell.*--text-column"):
@@ -175,8 +177,15 @@ def test_stray_quotes_that_pair_up(saved, content):
         read(saved(content))
 
 
-def test_commas_in_plain_text_stay_there(saved):
-    lines = ["سهل, ومفيد", "طويل جدا, وممل", "رائع, شكرا لكم"]
+def test_a_text_of_two_lines_with_commas_is_no_stray_quote(saved):
+    text = "السعر 1,5\nوهو مرتفع"
+    assert read(saved(f'text,label\n{BODY * 2}"{text}",neg\n'))[0] == [*ROWS * 2, (text, "neg")]
+
+
+@pytest.mark.parametrize(
+    "lines", [["سهل, ومفيد", "طويل جدا, وممل", "رائع, شكرا لكم"], ["درس سهل, وشرح مفيد"] * 9]
+)
+def test_commas_in_plain_text_stay_there(saved, lines):
     assert read(saved("\n".join(lines), "a.txt"))[0] == [(line, None) for line in lines]
 
 

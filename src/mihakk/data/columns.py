@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import zip_longest
 
 from mihakk.data.delimited import Row
 from mihakk.data.tables import ARABIC
@@ -20,7 +21,7 @@ _LABEL_NAMES = RATING_NAMES | {
 }
 _ID_NAMES = {"", "#", "id", "no", "index", "idx", "row", "unnamed: 0", "index level 0"}
 _BRAD = re.compile(r"[1-5](\t\d*){3}")  # with no header: a rating, three ids and the review
-NUMBER = re.compile(r"\s*([-+]?\d+([.,]\d*)?(e[-+]?\d+)?|#?n/?a|nan|null)\s*", re.IGNORECASE)
+NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d*)?(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
 def bare(name: str) -> str:
@@ -35,36 +36,38 @@ def find_header(rows: list[Row], *options: str | None) -> int | None:
     """Its place among `rows`, or None. Where that is unsure, the columns asked for settle it."""
     asked = {plain_name(name) for name in options if name and not name.isdecimal()} - {NO_LABELS}
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    names = [set(map(plain_name, row)) for row in rows[:20]]
+    names = [set(map(plain_name, row)) for row in rows]
     known = [bool(n & _TEXT_NAMES) + bool(n & _LABEL_NAMES) + 2 * bool(n & asked) for n in names]
 
-    def below(at: int, column: int) -> list[str]:
-        others = (row for row in rows[at + 1 :] if row != rows[at] and column < len(row))
-        return [row[column] for row in others if row[column].strip()]
+    def above_columns(at: int) -> list[tuple[str, list[str]]]:
+        rest = [row for row in rows[at + 1 :] if row != rows[at]]
+        columns = ([c for c in column if c.strip()] for column in zip_longest(*rest, fillvalue=""))
+        return [pair for pair in zip(rows[at], columns, strict=False) if pair[0] and pair[1]]
 
     def recurs(at: int) -> bool:
-        return any(cell in below(at, i) for i, cell in enumerate(rows[at]))
+        return any(cell in column for cell, column in above_columns(at))
 
+    # Lone cells above a table may be titles. A row whose cells recur below it is data.
     is_wide = 2 * sum(count > 1 for count in filled) > len(rows) - 5 and max(filled) > 1
     top = next(at for at, count in enumerate(filled) if count > is_wide)
-    at = max(range(len(names)), key=lambda at: (known[at], filled[at]))
+    at = max(range(len(rows[:20])), key=lambda at: (known[at], filled[at]))
     if not known[at] or any(recurs(i) and ARABIC.search(str(rows[i])) for i in range(top, at)):
         at = top
-    row, count = rows[at], known[at] if at < len(known) else 0
-    cells = {i: cell for i, cell in enumerate(row) if cell.strip()}
-    is_pandas_default = list(cells.values()) == [str(i) for i in range(len(cells))]
-    if count > 1 or is_pandas_default:
+    cells = list(filter(str.strip, rows[at]))
+    if known[at] > 1 or cells == [str(i) for i in range(len(cells))]:  # as pandas numbers them
         return at
     is_unsure = top > 0
-    if not recurs(at) and all(len(c.split()) <= 5 and not NUMBER.fullmatch(c) for c in row):
-        heads_numbers = any(
-            below(at, i) and all(map(NUMBER.fullmatch, below(at, i))) for i in cells
-        )
-        is_one_script = len({cell.isascii() for cell in cells.values()}) == 1
-        has_titles_only = max(filled[:at], default=0) < filled[at] or "text" in row
-        if heads_numbers or (count and is_one_script and has_titles_only):
+    if not recurs(at) and all(len(c.split()) <= 5 and not NUMBER.fullmatch(c) for c in cells):
+        heads_numbers = any(all(map(NUMBER.fullmatch, column)) for _, column in above_columns(at))
+        words = {plain_name(c) for c, column in above_columns(at) if " " not in "".join(column)}
+        is_misplaced = len(cells) > 1 and words & _TEXT_NAMES  # as the label "comment" would be
+        is_widest = max(filled[:at], default=0) < filled[at]
+        is_named = "text" in cells or (known[at] > 0 and is_widest and not is_misplaced)
+        scripts = {bool(ARABIC.search(cell)) for cell in cells}
+        if heads_numbers + is_named + (len(scripts) == 1) >= 2:
             return at
-        is_unsure |= count > 0 or ("".join(row).isascii() and bool(ARABIC.search(str(rows))))
+        is_latin = "".join(cells).isascii() and bool(ARABIC.search(str(rows)))
+        is_unsure |= heads_numbers or known[at] > 0 or is_latin
     if is_unsure and not any(name and name.isdecimal() for name in options):
         raise InputError(
             "Cannot tell where the data starts. Give --text-column a name from the header or, if "
@@ -93,11 +96,11 @@ def find_columns(
         way_out = f", or --label-column {NO_LABELS}" if option == "label" else ""
         raise InputError(f"It has {problem}. Name one with --{option}-column{way_out}: {listed}.")
 
-    def mostly(pattern: re.Pattern[str], columns: list[int]) -> list[int]:
-        found = {i: sum(bool(pattern.search(value)) for value in values[i]) for i in columns}
-        return [i for i in columns if 2 * found[i] > len(values[i])] or columns
+    def mostly(pattern: re.Pattern[str]) -> set[int]:
+        return {i for i in plain if 2 * len([*filter(pattern.search, values[i])]) > len(values[i])}
 
-    phrases = mostly(re.compile(r"\s"), mostly(ARABIC, [i for i in plain if values[i]]))
+    arabic, spaced = mostly(ARABIC), mostly(re.compile(r"\s"))
+    phrases = [*(arabic & spaced or arabic | spaced or (i for i in plain if values[i]))]
     text = chosen("text", text_column, [i for i in plain if plain[i] in _TEXT_NAMES] or phrases)
     distinct = {i: len(set(values[i])) for i in plain if i != text and (values[i] or plain[i])}
     unused = [i for i in distinct if plain[i] not in _ID_NAMES or distinct[i] < len(values[i])]

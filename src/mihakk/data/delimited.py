@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import chardet
@@ -32,47 +32,55 @@ def lines_of(path: Path, longest: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
                 if len(line) == longest:
                     raise InputError(f"Line {number} has over {longest:,} characters.")
                 if encoding == "Windows-1256" and _UTF8_AS_1256.search(line):
-                    raise InputError(f"Line {number} is UTF-8, amid Windows-1256. Use one only.")
+                    raise InputError(f"Line {number} of {path} is UTF-8, amid Windows-1256.")
                 yield line
                 number += 1
     except UnicodeDecodeError as error:
         number += error.object[: error.start].decode(error.encoding).count("\n")
         raise InputError(
             f"Cannot decode {error.object[error.start : error.end]!r} on line {number} of "
-            f"{path.name!r} as {encoding or 'utf-8'}. Mend that place, or save the file as UTF-8."
+            f"{path} as {encoding or 'utf-8'}. Mend that place, or save the file as UTF-8."
         ) from error
 
 
 def find_separator(sample: list[str], usual: str) -> str | None:
-    """What cuts most lines alike. One that is not `usual` for the file must cut off labels."""
+    """What cuts most lines alike. One that is not `usual` must be more than punctuation."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     fits = {}
     for separator in dict.fromkeys(usual + ",;\t|"):
         rows = list(csv.reader(sample, delimiter=separator))
         if separator == "\t" or separator not in usual:  # where quote marks may be as typed
-            rows = max(rows, [line.strip("\r\n").split(separator) for line in sample], key=_uniform)
+            rows = max(rows, [line.rstrip("\r\n").split(separator) for line in sample], key=_alike)
         cut = [row for row in rows if len(row) > 1]
-        has_labels = _have_labels(cut, {place for place, n in _places(cut).items() if n > 1})
-        is_titled = has_labels and cut == rows[-len(cut) :]
-        if (2 * len(cut) > len(rows) or is_titled) and (separator in usual or has_labels):
-            fits[separator] = _uniform(rows) / len(rows), has_labels
+        words = {place: n for place, n in _places(cut).items() if n > 1 and " " not in place[1]}
+        has_labels = _have_labels(cut, Counter(words))
+        is_grid = _alike(rows) == 1 and not any(row[1].startswith(" ") for row in cut)
+        is_most = 2 * len(cut) > len(rows) or (has_labels and cut == rows[-len(cut) :])
+        if is_most and (separator in usual or has_labels or is_grid):
+            fits[separator] = _alike(rows), has_labels
     return max(fits, key=fits.__getitem__, default=None)
 
 
-def _uniform(rows: list[Row]) -> int:
-    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+def _alike(rows: list[Row]) -> float:
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(widths.values()) / len(rows) if widths else 0
 
 
 def _places(rows: Iterable[Row]) -> Counter[tuple[int, str]]:
-    """Cells by column, counted from both sides, as a text may hold the separator."""
-    return Counter((i, row[i].strip()) for row in rows for i in range(-len(row), len(row)))
+    """The outer cells by column, counted from both sides, as a text may hold the separator."""
+    return Counter(
+        (i, row[i].strip()) for row in rows for i in range(-8, 8) if -len(row) <= i < len(row)
+    )
 
 
-def _have_labels(rows: list[Row], known: Container[tuple[int, str]]) -> bool:
-    """Whether two rows, and half of them, have a `known` value or a short code in one column."""
+def _have_labels(rows: list[Row], known: Counter[tuple[int, str]]) -> bool:
+    """Whether a column holds `known` values in two rows, and in half of them."""
+    closed = {i for (i, cell), count in known.items() if cell and count > 2}
     found: Counter[int] = Counter()
     for (i, cell), count in _places(rows).items():
-        found[i] += count * bool(cell and ((i, cell) in known or _CODE.fullmatch(cell)))
+        # Ids and rare classes are known only by their form.
+        if cell and (known[i, cell] or (i not in closed and _CODE.fullmatch(cell))):
+            found[i] += count
     return max(found.values(), default=0) >= max(2, len(rows) / 2)
 
 

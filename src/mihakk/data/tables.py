@@ -56,7 +56,7 @@ def open_table(source: str, split: str | None, default_split: str) -> Table:
             return _workbook(path, split)
         return _READERS.get(suffix, _lines)(path)
     if suffix and suffix in (*_READERS, *_SEPARATORS, ".xlsx") and not path.exists():
-        raise InputError("There is no file of that name.")
+        raise InputError(f"There is no file {source}.")
     if path.is_fifo():
         raise InputError("It is a pipe, which can be read only once. Save it as a file.")
     part = path / (split or default_split)
@@ -90,7 +90,7 @@ def _fasttext_row(line: str) -> Row:
 
 
 def _folder(root: Path) -> Table | None:
-    """A text a file, labelled by its folder. None unless that is what most of the files are."""
+    """A text a file, labelled by its folder. None if tables are as many as such files."""
     found = [*root.glob("*"), *root.glob("*/**/*")]
     # A link to a class's folder is followed. One further down is not, and so must be named.
     files = [p for p in found if not p.is_dir() or (p.is_symlink() and p.parent != root)]
@@ -101,7 +101,7 @@ def _folder(root: Path) -> Table | None:
         for name in shown
         if name.suffix.lower() not in (".txt", "") or name.parent.name in ("", *_SPLIT_FOLDERS)
     ]
-    if 2 * len(others) >= len(shown):
+    if len(shown) - len(others) <= sum(o.suffix in (*_READERS, *_SEPARATORS) for o in others):
         return None
     if others:
         raise InputError(f"{str(others[0])!r} is not a .txt file in a class's folder. Move it.")
