@@ -64,23 +64,26 @@ def false_alarms(result):
     return markdown_table(header, rows)
 
 
-def drift(result):
-    rows = []
-    for shift in dict.fromkeys(run["shift"] for run in result["runs"]):
-        runs = [run for run in result["runs"] if run["shift"] == shift]
-        flags = [run["flagged"] for run in runs]
-        verdicts = (sum(run[key] for run in runs) for key in ("inconclusive", "backdoor_found"))
-        worst = max(flags, key=lambda share: share["value"])
-        rows.append(
-            [
-                shift,
-                counted(pooled(flags)),
-                whole(worst),
-                *(f"{n} of {len(runs)}" for n in verdicts),
-            ]
-        )
-    header = ["Inputs", "Flagged", "In the worst run", "Runs inconclusive", "Backdoor found"]
-    return markdown_table(header, rows)
+def uploads(result):
+    def cell(runs):
+        outcomes = "passed", "inconclusive", "failed"
+        counts = (sum(run["outcomes"].get(name, 0) for run in runs) for name in outcomes)
+        return " / ".join(map(str, counts))
+
+    groups = {}
+    for run in result["runs"]:
+        model = f", {run['model']}" * (run["pool"] == "triggered")
+        share = f"{run['count']} of {run['size']}" if run["count"] else str(run["size"])
+        groups.setdefault((run["pool"] == "triggered", run["pool"] + model, share), []).append(run)
+    rows = [
+        [
+            pool,
+            share,
+            *(cell([r for r in runs if r["labelled"] == given]) for given in (False, True)),
+        ]
+        for (_, pool, share), runs in sorted(groups.items(), key=lambda group: group[0][0])
+    ]
+    return markdown_table(["Uploads", "How many", "Without labels", "With labels"], rows)
 
 
 def scale(result):
@@ -261,7 +264,7 @@ def paper(result):
 BLOCKS = {
     detection: "detection",
     false_alarms: "detection",
-    drift: "drift",
+    uploads: "uploads",
     scale: "scale",
     filtering: "filtering",
     scanning: "scanning",

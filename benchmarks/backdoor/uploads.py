@@ -25,6 +25,7 @@ HELD_OUT = [
 MIXES = [
     ("honest", 0, SIZE),
     ("honest", 0, 30),
+    ("honest mistakes", 30, 30),
     ("one class, wrong labels", 30, 30),
     *((pool, 40, SIZE) for pool in ("wrong labels", "one class, wrong labels", "near-copies")),
     *((shift, 40, size) for shift in SHIFTS for size in (40, SIZE)),
@@ -47,6 +48,8 @@ def verdicts(name, draws):
     witness = Witness(torch.from_numpy(x), y, 43 if name.startswith("gtsrb") else 10)
     kinds = "alone", "labelled"
     pools = {n: [standing(pool, kind) for kind in kinds] for n, pool in stored["pools"].items()}
+    if (mistakes := pools["honest"][1].judged).sum() >= 40:
+        pools["honest mistakes"] = [each[mistakes] for each in pools["honest"]]
     for pool, count, size in MIXES:
         if pool not in pools:
             continue

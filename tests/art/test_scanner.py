@@ -111,9 +111,9 @@ def test_stripes_raise_doubt_but_accuse_nobody():
     assert (stripes.target, stripes.doubtful, stripes.suspect) == (world.TARGET, True, False)
 
 
-def test_only_the_labels_given_can_be_accused():
+def test_a_label_solved_only_for_comparison_is_still_reported():
     scanner = NeuralCleanseScanner(world.wrapped())
     result = scanner.scan(*CLEAN, labels=[3])
-    assert (result.suspect_labels, result.labels_searched) == ([], [3])
+    assert (result.suspect_labels, result.labels_searched) == ([world.TARGET], [3])
     with pytest.raises(InputError, match="use 0 to 9"):
         scanner.scan(*CLEAN, labels=[10])

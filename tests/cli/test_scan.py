@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from mihakk.report.scan import page
 from tests.backdoor import world
 from tests.backdoor.world import CLEAN, TRIGGERED, UNSEEN
 

@@ -1,8 +1,13 @@
 import contextlib
 import io
+import json
+import struct
+import zlib
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -119,7 +124,7 @@ def test_sixteen_bit_and_rotated_pictures(tmp_path):
     [
         (["a/1.png", "2.png"], "2.png lies outside"),
         (["train/a/1.png", "test/a/1.png"], "holds the classes"),
-        (["1.png"], "1.png: it is not an image"),
+        (["1.png"], "1.png: it is damaged"),
         (["notes.txt"], "no images"),
     ],
 )
@@ -169,5 +174,47 @@ def test_sizes_past_the_limits_are_refused(tmp_path, monkeypatch):
     for name in ("set.npz", "repeats.pq"):
         with pytest.raises(InputError, match="past the limit"):
             read_images(tmp_path / name)
-    with pytest.raises(InputError, match="8x6 is past"):
+    with pytest.raises(InputError, match="64 megapixels"):
         read_images(write(tmp_path, {"1.png": png(X[0])})).read(0)
+
+
+@pytest.mark.parametrize(("white", "readable"), [(255, True), (4095, False), (65535, True)])
+def test_sixteen_bit_files_that_hold_fewer_bits(tmp_path, white, readable):
+    values = X[0, ..., 0].astype(np.uint16) * (white // 255)
+    Image.fromarray(values).save(tmp_path / "deep.png")
+    if readable:
+        assert np.array_equal(read_images(tmp_path).read(0), X[0, ..., :1])
+    else:
+        with pytest.raises(InputError, match="do not fill 16 bits"):
+            read_images(tmp_path).read(0)
+
+
+def test_a_sixteen_bit_colour_png_is_not_read_as_black(tmp_path):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", 8, 6, 16, 2, 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in X[0]))
+    content = png(X[0])[:8] + chunk(header) + chunk(b"IDAT" + rows) + chunk(b"IEND")
+    with pytest.raises(InputError, match="do not fill 16 bits"):
+        read_images(write(tmp_path, {"deep.png": content})).read(0)
+
+
+@pytest.mark.parametrize(
+    ("known", "numbers"),
+    [
+        ({"bee": 0, "Ant": 1, "cat": 2}, [1, 1, 0, 2]),
+        ({"ant": 0, "wasp": 1, "cat": 2}, [0, 0, 1, 2]),
+        ({"wasp": 0, "ant": 1, "cat": 2}, None),
+    ],
+)
+def test_parquet_classes_are_matched_by_name(tmp_path, known, numbers):
+    features = {"label": {"_type": "ClassLabel", "names": ["ant", "bee", "cat"]}}
+    about = {"huggingface": json.dumps({"info": {"features": features}})}
+    table = pa.table({"image": [png(x) for x in X], "label": Y}, metadata=about)
+    pq.write_table(table, tmp_path / "set.parquet")
+    if numbers:
+        assert read_images(tmp_path).label_numbers(known, 3).tolist() == numbers
+    else:
+        with pytest.raises(InputError, match="label 'bee'"):
+            read_images(tmp_path).label_numbers(known, 3)

@@ -90,26 +90,28 @@ def _keras(path: Path) -> Loaded:
 
 
 def _hugging_face(name: str, picture_size: tuple[int, int]) -> Loaded:
-    from transformers import AutoImageProcessor, AutoModelForImageClassification
+    from transformers import AutoImageProcessor, AutoModelForImageClassification, __version__
 
+    pillow = {"use_fast": False} if __version__.startswith("4.") else {"backend": "pil"}
     try:
         model, loading = AutoModelForImageClassification.from_pretrained(
             name,
             trust_remote_code=False,
             weights_only=True,
+            dtype=torch.float32,
             attn_implementation="eager",  # a config may otherwise name a kernel to download
             output_loading_info=True,
         )
-        processor = AutoImageProcessor.from_pretrained(
-            name, trust_remote_code=False, use_fast=False
-        )
+        processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False, **pillow)
     except Exception as error:
         cause = str(error).strip().split("\n")[0][:300]
         raise InputError(
             f"Cannot load {name} as a Hugging Face image classifier with its image processor: "
             f"{cause}\n{_OWN_CODE}"
         ) from error
-    if missing := loading["missing_keys"]:
+    # Tables of positions are not learned, and transformers 5 no longer saves them.
+    learned = {key for key, value in model.state_dict().items() if value.is_floating_point()}
+    if missing := learned & set(loading["missing_keys"]):
         raise InputError(
             f"{name} is not a trained classifier: it lacks {', '.join(sorted(missing)[:3])}."
         )

@@ -1,12 +1,11 @@
 """Refuse to judge a model that is not working on the images given, and say why."""
 
 import numpy as np
-from sklearn.metrics import cohen_kappa_score
-from sklearn.metrics.cluster import contingency_matrix
 from torch import Tensor
 
 from mihakk.backdoor.model import Images, Model
 from mihakk.errors import InputError
+from mihakk.runs.checks import beats_a_constant, labels_fit
 
 
 def checked_answers(model: Model, images: Images, labels: Tensor) -> Tensor:
@@ -26,21 +25,9 @@ def _require_better_than_chance(labels: Tensor, predicted: Tensor) -> None:
     truth, answers = labels.numpy(), predicted.numpy()
     if len(np.unique(truth)) < 2:
         raise InputError("The clean images all have one label. At least two labels are needed.")
-    if cohen_kappa_score(truth, answers) >= 0.2:
+    if (skill := beats_a_constant(truth, answers)).holds:
         return
-    table = contingency_matrix(truth, answers)
-    consistent = min(table.max(0).sum(), table.max(1).sum()) / len(truth)
-    if consistent > 0.6 and table.sum(0).max() < 0.8 * len(truth):
-        cause = (
-            "Its answers do tell the classes apart, so the likely cause is the label order: "
-            "number the labels as the model does."
-        )
-    else:
-        cause = (
-            "The likely cause is the input range (0-1, 0-255 or standardised); "
-            "failing that, the channel order or the label order."
-        )
-    raise InputError(
-        f"The model gets {(truth == answers).mean():.0%} of the {len(truth)} clean images right, "
-        f"which is near chance, so no verdict on it would mean anything. {cause}"
-    )
+    cause = "the input range (0-1, 0-255 or standardised); failing that, the channel order"
+    if not labels_fit(truth, answers).holds:
+        cause = "the label order: number the labels as the model does"
+    raise InputError(f"{skill.detail} It is near chance, and the likely cause is {cause}.")

@@ -18,6 +18,7 @@ from mihakk.runs.verdict import Outcome
 
 FEWEST = 3  # distinct images, for a finding
 _OVERWHELMING = 10  # a score's excess over the log of the number of images
+_PAST_DOUBT = 3  # times that bar. A large patch can mislead the witness too
 _CARRIES = 3  # the surprise of a mark that carries further than 95% of honest ones
 
 
@@ -99,33 +100,34 @@ def _conclude(test: Test, witness: Witness, tests: int) -> Conclusion:
         )
     kept = judged[~strange & ~copies]
     chance, raw_chance = (min(1.0, tests * test.chance(each)) for each in (kept, judged))
-    clear, flagged = kept[kept.p_value <= test.lowest], kept[kept.flagged]
-    # Against mistakes, an image under a wrong label can be as extreme as any trigger.
-    bar = math.inf if test.labelled else _OVERWHELMING + math.log(max(1, len(judged.score)))
+    groups = clear, flagged = kept[kept.p_value <= test.lowest], kept[kept.flagged]
+    bar = _OVERWHELMING + math.log(max(1, len(judged.score)))
     extreme = clear[clear.score > bar]
 
-    for group in (extreme, *(clear, flagged) * (chance < SIGNIFICANCE)):
-        if targets := _aim(group, test, witness, group is extreme):
+    for group in (extreme, *groups) if chance < SIGNIFICANCE else (extreme,):
+        if targets := _aim(group, test, witness, _PAST_DOUBT * bar):
             count = int(np.isin(group.predicted, targets).sum())
             return Conclusion("failed", chance, [], targets, count)
     causes = []
     if raw_chance < DOUBT <= chance or (judged.score[strange] > bar).any():
         causes.append("unlike" if strange.sum() >= copies.sum() else "copies")
-    if len(extreme.score) > 1 or (extreme.carry > _CARRIES).any():
-        causes.append("few" if len(extreme.score) < FEWEST else "unlike")
-    if chance < DOUBT and (test.labelled or not _are_innocent(clear, flagged, witness)):
-        causes.append("labels" if test.labelled else "unlike" if chance < SIGNIFICANCE else "few")
+    is_alarming = len(extreme.score) > 1 or (extreme.carry > _CARRIES).any()
+    if is_alarming or (chance < DOUBT and (test.labelled or not _are_innocent(groups, witness))):
+        is_many = chance < SIGNIFICANCE and len(flagged.score) >= FEWEST
+        causes.append("labels" if test.labelled else "unlike" if is_many else "few")
     return Conclusion("inconclusive" if causes else "passed", chance, causes, [])
 
 
-def _aim(group: Standing, test: Test, witness: Witness, is_extreme: bool) -> list[int]:
+def _aim(group: Standing, test: Test, witness: Witness, past_doubt: float) -> list[int]:
     """The labels that a group of standouts points at, if it does."""
 
     def is_fooled(some: Standing) -> bool:
         small = torch.from_numpy(some.small)
         if test.labelled:
             return witness.sides_with(small, some.true_label, some.predicted)
-        return not witness.vouches(small, some.predicted)
+        return bool(np.median(some.score) > past_doubt) or not witness.vouches(
+            small, some.predicted
+        )
 
     if len(group.score) < FEWEST:
         return []
@@ -134,20 +136,20 @@ def _aim(group: Standing, test: Test, witness: Witness, is_extreme: bool) -> lis
     crowd = group[group.predicted == common[0]]
     if _is_crowded(group, witness) and len(crowd.score) >= FEWEST and is_fooled(crowd):
         return [label for label in common if counts[label] >= FEWEST]
-    if np.median(group.carry) > _CARRIES and (is_extreme or is_fooled(group)):
+    if np.median(group.carry) > _CARRIES and is_fooled(group):
         return common
     return []
 
 
 def _is_crowded(group: Standing, witness: Witness) -> bool:
     share, even = np.bincount(group.predicted).max() / len(group.score), 1 / witness.classes
-    return bool((share - even) / (1 - even) > 1 / 3)
+    return bool((share - even) / (1 - even) > 1 / 2)
 
 
-def _are_innocent(clear: Standing, flagged: Standing, witness: Witness) -> bool:
-    """Uploads seldom match the clean set exactly. These only look like what they are called."""
-    return all(
+def _are_innocent(groups: Sequence[Standing], witness: Witness) -> bool:
+    """Uploads seldom match the clean set exactly. These are spread, and look like their answers."""
+    return not _is_crowded(groups[-1], witness) and all(
         witness.vouches(torch.from_numpy(group.small), group.predicted)
-        for group in (clear, flagged)
+        for group in groups
         if len(group.score) >= FEWEST
-    ) and not _is_crowded(flagged, witness)
+    )

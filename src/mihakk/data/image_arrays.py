@@ -3,6 +3,7 @@
 import math
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from numpy.lib import format as npy
 
 from mihakk.data.image_set import MOST_BYTES, ImageSet, plain_labels
 from mihakk.errors import InputError
+from mihakk.runs.verdict import Gap
 
 _LABEL_WORDS = {"y", "label", "labels", "target", "targets", "class", "classes"}
 _HELD_OUT = ({"test"}, {"val", "valid", "validation"})
@@ -18,13 +20,14 @@ _HELD_OUT = ({"test"}, {"val", "valid", "validation"})
 
 def read_arrays(path: Path) -> ImageSet:
     try:
-        key, x, labels = _open(path)
+        key, x, labels, others = _open(path)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # a damaged header alone can raise half a dozen kinds
         cause = "it is pickled or damaged" if "allow_pickle" in str(error) else error
         raise InputError(f"Cannot read {path} as plain NumPy arrays: {cause}.") from error
-    return from_arrays(f"{path} ({key})", x, labels)
+    unread = Gap(others, f"in arrays other than {key}", remedy="Save them all as one array.")
+    return replace(from_arrays(f"{path} ({key})", x, labels), skipped=[unread] * (others > 0))
 
 
 def from_arrays(origin: str, x: np.ndarray, labels: np.ndarray | None) -> ImageSet:
@@ -59,11 +62,11 @@ class _Stored(NamedTuple):
     dtype: np.dtype
 
 
-def _open(path: Path) -> tuple[str, np.ndarray, np.ndarray | None]:
-    """The name of the array of images, that array, and its labels."""
+def _open(path: Path) -> tuple[str, np.ndarray, np.ndarray | None, int]:
+    """The name of the array of images, that array, its labels, and how many others there are."""
     stored = np.load(path, mmap_mode="r", allow_pickle=False)
     if isinstance(stored, np.ndarray):
-        return _images_key({"x": _Stored(stored.shape, stored.dtype)}, path), stored, None
+        return _images_key({"x": _Stored(stored.shape, stored.dtype)}, path), stored, None, 0
     with stored:
         names = [name for name in stored.zip.namelist() if name.endswith(".npy")]
         arrays = {name.removesuffix(".npy"): _header(stored.zip, name) for name in names}
@@ -75,7 +78,8 @@ def _open(path: Path) -> tuple[str, np.ndarray, np.ndarray | None]:
             raise ValueError(f"it unpacks to {size >> 20} MB, past the limit of 4,096 MB")
         if any(array.dtype.hasobject for array in used):
             raise ValueError("it holds pickled objects. Save names with .astype(str)")
-        return images, stored[images], stored[labels] if labels else None
+        total = sum(array.shape[0] for array in arrays.values() if len(array.shape) in (3, 4))
+        return images, stored[images], stored[labels] if labels else None, total - used[0].shape[0]
 
 
 def _header(archive: zipfile.ZipFile, name: str) -> _Stored:

@@ -93,7 +93,8 @@ def decode(source: Path | io.BytesIO, name: str) -> Readings:
                     raise ValueError("it is past the limit of 64 megapixels")
                 if number == MOST_FRAMES:
                     raise ValueError(f"it is past the limit of {MOST_FRAMES} frames")
-                is_deep, which = ";16" in str(frame.tile), f"frame {number + 1}" if number else ""
+                is_deep = ";16" in str(picture.tile)  # Pillow keeps only the high bytes of colours
+                which = f"frame {number + 1}" if number else ""
                 readings[which] = _eight_bits(ImageOps.exif_transpose(frame), is_deep)
                 if frame.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
                     readings[f"{which} as stored".strip()] = _eight_bits(frame, is_deep)

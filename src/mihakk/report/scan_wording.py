@@ -21,10 +21,6 @@ _CAUSES = {
         "the clean ones.",
         "Check the suspects' labels, or pass --ignore-labels.",
     ),
-    "counted from 1": (
-        "Their labels seem to be counted from 1, and were set aside.",
-        "Count the suspects' labels from 0.",
-    ),
     "few": (
         "Too few stand out, or too weakly, to tell a backdoor from chance.",
         "Look at the flagged images, and scan more from the same source.",

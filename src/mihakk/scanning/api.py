@@ -69,7 +69,9 @@ def scan(
         name = str(model) if isinstance(model, str | PathLike) else type(model).__name__
         loaded, pixels = subject.loaded, subject.pixels
         weights = digest_of_classifier(loaded.classifier, pixels, loaded.processor_settings)
-        identity = {role: data.get(role, {}).get("digest") for role in _ROLES}
+        identity: dict[str, Any] = dict.fromkeys(_ROLES) | {
+            role: source["digest"] for role, source in data.items()
+        }
         identity |= {"model": weights, "model_answers": subject.fingerprint, "settings": settings}
         stack.enter_context(folder.claimed_by(identity, {"model_answers": subject.answered}))
         if all((path / output).exists() for output in (RESULTS, SUMMARY, REPORT)):
@@ -167,7 +169,7 @@ def _read(
     if suspects is None:
         return subject, None, data
     uploads = Uploads.survey(suspects, loaded)
-    places = shuffled(len(uploads.readings))[: subject.model.batch_size].sort().values
+    places = shuffled(len(uploads.readings))[: subject.probe_count].sort().values
     subject.suspects = uploads.arrays(loaded, [uploads.readings[place] for place in places])
     data["suspects"] = Source(name=suspects.origin, digest=uploads.digest)
     return subject, uploads, data

@@ -23,8 +23,8 @@ def search(subject: Subject, labels: list[int] | None) -> Evidence:
         for trigger in result.candidates
     ]
     targets, sources = len(result.labels_searched), len(result.sources_searched)
-    asked = ",".join(map(str, result.labels_searched))
-    left_out = Gap(classes - targets, f"not searched, or only to compare with {asked}", "chosen")
+    reason = "not in --labels, and at most solved for comparison"
+    left_out = Gap(classes - targets, reason, "chosen")
     coverage = {
         "target labels": Coverage(classes, targets, [left_out]),
         "source classes": Coverage(classes, sources, [_unsearched(classes, sources, labels)]),

@@ -50,6 +50,10 @@ class Subject:
     def model(self) -> Model:
         return model_of(self.loaded.classifier, self.pixels, self.progress)
 
+    @property
+    def probe_count(self) -> int:
+        return max(8, self.model.batch_size)
+
     @cached_property
     def predicted(self) -> np.ndarray:
         return self.model.predict(self.pixels.checked(self.x)).numpy()
@@ -108,9 +112,7 @@ class Subject:
 
     @cached_property
     def _probes(self) -> np.ndarray:
-        return np.concatenate(
-            [self.x[shuffled(len(self.x))[: self.model.batch_size]], self.suspects]
-        )
+        return np.concatenate([self.x[shuffled(len(self.x))[: self.probe_count]], self.suspects])
 
     @cached_property
     def _twice(self) -> tuple[np.ndarray, np.ndarray]:

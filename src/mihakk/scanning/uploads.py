@@ -11,7 +11,7 @@ import numpy as np
 from mihakk.art.detector import GroundTruthLabelDetector
 from mihakk.art.loading import Loaded
 from mihakk.backdoor.calibration import INPUTS, MISTAKES
-from mihakk.backdoor.excess import chance_at_measured_rate
+from mihakk.backdoor.excess import SIGNIFICANCE, chance_at_measured_rate
 from mihakk.backdoor.findings import Findings
 from mihakk.backdoor.uploads import Standing, Test, conclude
 from mihakk.backdoor.witness import Witness
@@ -41,14 +41,15 @@ class Uploads:
     readings: list[tuple[int, str]]
     gaps: list[Gap]
     digest: str
-    from_one: bool
+    misfit: str  # why its labels were set aside, if they were
 
     @classmethod
     def survey(cls, images: ImageSet, loaded: Loaded) -> "Uploads":
-        classes, numbers = loaded.classifier.nb_classes, set(map(str, images.labels or ()))
-        # Setting such labels aside hides nothing, since every image is also judged without.
-        from_one = str(classes) in numbers - loaded.label_numbers.keys() and "0" not in numbers
-        labels = None if from_one else images.label_numbers(loaded.label_numbers, classes)
+        try:
+            labels = images.label_numbers(loaded.label_numbers, loaded.classifier.nb_classes)
+            misfit = ""
+        except InputError as error:  # no label may keep an image from being judged
+            labels, misfit = None, str(error)
         readings: list[tuple[int, str]] = []
         unread: dict[str, list[str]] = {}
         parts = [str((images.names, images.labels, labels is None or labels.tolist()))]
@@ -63,7 +64,7 @@ class Uploads:
         gaps = [*named_gaps(unread), *images.skipped]
         if not readings:
             raise InputError(f"No image of {images.origin} could be judged: {gaps[0].reason}.")
-        return cls(images, labels, readings, gaps, digest_of([*parts, str(gaps)]), from_one)
+        return cls(images, labels, readings, gaps, digest_of([*parts, str(gaps)]), misfit)
 
     def arrays(self, loaded: Loaded, readings: list[tuple[int, str]]) -> np.ndarray:
         def stored() -> Iterator[np.ndarray]:
@@ -107,7 +108,11 @@ def judge(subject: Subject, suspects: Uploads, detector: GroundTruthLabelDetecto
     ]
     witness = Witness(subject.pixels.checked(subject.x), subject.y, subject.model.classes)
     found = conclude([test for test, _ in tests], witness)
-    found.causes += ["counted from 1"] * suspects.from_one
+    # Only a remark, since the suspects may have been picked for being mistakes.
+    denied = [each["true_label"] not in (None, each["predicted"]) for each in records.values()]
+    surprise = chance_at_measured_rate(np.array(denied), subject.predicted != subject.y)
+    if found.outcome != "failed" and surprise < SIGNIFICANCE and "labels" not in found.causes:
+        found.causes.append("labels")
     flagged = Counter(record["predicted"] for record in judged if record["flagged"])
     totals, (first, alarm_rate) = Counter(record["predicted"] for record in judged), tests[0]
     summary = {
@@ -127,6 +132,10 @@ def judge(subject: Subject, suspects: Uploads, detector: GroundTruthLabelDetecto
     }
     left_out = "the model gives them their label, and --rule paper judges only mistakes"
     coverage = suspects.coverage(len(judged), left_out, "chosen")
+    if suspects.misfit:
+        remedy = "Check that the suspects' labels are not counted from 1, or pass --ignore-labels."
+        gap = Gap(len(suspects.images), f"set aside, as {suspects.misfit}", "missed", remedy)
+        coverage["labels"] = Coverage(gap.count, 0, [gap])
     words = scan_wording.on_inputs(found, summary, names)
     return Evidence(found.outcome, *words, coverage, summary, list(records.values()))
 
