@@ -5,7 +5,7 @@ import sys
 
 STEPS = {
     "arabic": "strength speed scale paper hardening tables",
-    "backdoor": "detection drift scanning speed filtering large_model scale removal paper "
+    "backdoor": "detection uploads scanning speed filtering large_model scale removal paper "
     "pipelines tables",
 }
 
