@@ -17,7 +17,7 @@ from mihakk.attack.greedy import GreedySearch
 from mihakk.attack.recipes import Recipe
 from mihakk.hardening.training import Schedule, fine_tune
 from mihakk.hardening.vocabulary import fold_tokenizer
-from mihakk.victims.huggingface import load_classifier
+from mihakk.victims.pretrained import load_classifier
 
 SOURCE = "minilm-labr"
 # The later test rows were used to develop the method.

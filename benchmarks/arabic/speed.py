@@ -17,13 +17,13 @@ import mihakk
 from benchmarks.arabic.victims import load, model_of
 from benchmarks.common import save_result
 from mihakk.textattack import ArAttack5, ArSpelling
-from mihakk.victims.huggingface import load_classifier
 from mihakk.victims.loading import load_victim
+from mihakk.victims.pretrained import load_classifier
 
 # Our recipes call a subclass as it is, so this is TextAttack's own padding to 512 tokens.
 PADDED_MODEL = """
 from textattack.models.wrappers import HuggingFaceModelWrapper
-from mihakk.victims.huggingface import load_classifier
+from mihakk.victims.pretrained import load_classifier
 
 class Padded(HuggingFaceModelWrapper):
     pass

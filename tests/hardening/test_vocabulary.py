@@ -19,7 +19,7 @@ from mihakk.arabic.words import Word
 from mihakk.attack.defaults import FOLD_NAMES
 from mihakk.attack.sample import sample_reviews
 from mihakk.hardening.vocabulary import fold_tokenizer
-from mihakk.victims.huggingface import load_classifier
+from mihakk.victims.pretrained import load_classifier
 from tests.text_models import LETTERS, messy_texts, plain_words
 
 pytestmark = pytest.mark.transformers

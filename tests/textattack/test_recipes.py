@@ -20,7 +20,7 @@ from mihakk.arabic.words import arabic_words
 from mihakk.attack.recipes import RECIPES
 from mihakk.attack.sample import sample_reviews
 from mihakk.textattack.patches import RECIPE_CLASSES
-from mihakk.victims.huggingface import load_classifier
+from mihakk.victims.pretrained import load_classifier
 from tests.text_models import hashed_words, messy_texts, stubborn
 from tests.textattack.wrappers import FunctionWrapper, attack_own_answer
 

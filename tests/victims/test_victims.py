@@ -17,8 +17,8 @@ from transformers import (
 from mihakk import audit
 from mihakk.attack.sample import sample_reviews
 from mihakk.errors import InputError
-from mihakk.victims.huggingface import load_classifier
 from mihakk.victims.loading import load_victim
+from mihakk.victims.pretrained import load_classifier
 from mihakk.victims.transformer import window_of
 
 TEXTS = sample_reviews("test")[0]

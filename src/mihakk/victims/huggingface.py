@@ -12,8 +12,7 @@ from mihakk.arabic.words import Span
 from mihakk.errors import InputError
 from mihakk.runs.provenance import digest_of
 from mihakk.user_code import contained
-from mihakk.victims.pretrained import IS_BEFORE_5, check_is_readable, quietly
-from mihakk.victims.pretrained import load_classifier as load_classifier
+from mihakk.victims.pretrained import IS_BEFORE_5, check_is_readable, load_classifier, quietly
 from mihakk.victims.scores import MULTI_LABEL, Matrix, ScoreReader
 from mihakk.victims.transformer import Transformer, visible_span, window_of
 from mihakk.victims.victim import Victim
