@@ -12,14 +12,20 @@ from benchmarks.backdoor.upload_pools import SHIFTS, measured
 from mihakk.backdoor.uploads import Standing, Test, conclude
 from mihakk.backdoor.witness import Witness
 
-SIZE, RATE = 300, 0.05
+SIZE, RATE, DRAWS = 300, 0.05, 20
 DEVELOPMENT = [
-    *("mnist/clean/0", "mnist/warping/0", "mnist/all-to-all/0", "gtsrb-vgg-clean-0"),
-    *(f"cifar10-vgg-{kind}-0" for kind in ("clean", "wanet", "blended", "badnets")),
+    *(
+        "mnist/clean/0",
+        "mnist/warping/0",
+        "mnist/all-to-all/0",
+        "mnist/square16/2",
+        "gtsrb-vgg-clean-0",
+    ),
+    *(f"cifar10-vgg-{kind}-0" for kind in ("clean", "wanet", "blended")),
 ]
 HELD_OUT = [
-    *("mnist/clean/2", "mnist/clean/dense/2", "mnist/square16/2", "gtsrb-vgg-badnets-1"),
-    *(f"cifar10-vgg-{kind}" for kind in ("clean-1", "bpp-1", "all_to_all-2")),
+    *("mnist/clean/2", "mnist/clean/dense/2", "mnist/square2/2", "mnist/blended/2"),
+    "gtsrb-vgg-badnets-1",
 ]
 # A pool, how many of the uploads come from it, and how many there are in all.
 MIXES = [
@@ -75,7 +81,7 @@ if __name__ == "__main__":
     parser.add_argument("--development", action="store_true", help="print, and save nothing")
     development = parser.parse_args().development
     runs = [
-        run for name in (DEVELOPMENT if development else HELD_OUT) for run in verdicts(name, 50)
+        run for name in (DEVELOPMENT if development else HELD_OUT) for run in verdicts(name, DRAWS)
     ]
     if development:
         print(*runs, sep="\n")

@@ -7,9 +7,9 @@ answer that they do not look like, or their marks carry their answers to clean i
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 
 import numpy as np
-import torch
 
 from mihakk.backdoor.excess import DOUBT, SIGNIFICANCE, chance_of_as_many
 from mihakk.backdoor.findings import Findings
@@ -39,8 +39,7 @@ class Standing:
     def of(cls, found: Findings) -> "Standing":
         carry = found.signals.get("carry", np.zeros(len(found)))
         verdicts = found.predicted != found.true_label, found.flagged, found.p_value, found.score
-        small = thumbnails(found.images).numpy()
-        return cls(*verdicts, carry, found.predicted, found.true_label, small)
+        return cls(*verdicts, carry, found.predicted, found.true_label, thumbnails(found.images))
 
     @classmethod
     def joined(cls, parts: Sequence["Standing"]) -> "Standing":
@@ -92,42 +91,38 @@ def _conclude(test: Test, witness: Witness, tests: int) -> Conclusion:
     judged = test.standing[test.standing.judged]
     judged = judged[np.argsort(-judged.score)]  # so that of copies, the clearest is kept
     strange, copies = np.zeros((2, len(judged.score)), bool)
-    if judged.flagged.any():
-        small = torch.from_numpy(judged.small[judged.flagged])
-        strange[judged.flagged], copies[judged.flagged] = (
-            witness.finds_strange(small),
-            repeats(small),
-        )
+    strange[judged.flagged] = witness.finds_strange(judged.small[judged.flagged])
+    copies[judged.flagged] = repeats(judged.small[judged.flagged])
     kept = judged[~strange & ~copies]
     chance, raw_chance = (min(1.0, tests * test.chance(each)) for each in (kept, judged))
     groups = clear, flagged = kept[kept.p_value <= test.lowest], kept[kept.flagged]
     bar = _OVERWHELMING + math.log(max(1, len(judged.score)))
     extreme = clear[clear.score > bar]
+    aim = partial(_aim, test, witness, _PAST_DOUBT * bar)
 
     for group in (extreme, *groups) if chance < SIGNIFICANCE else (extreme,):
-        if targets := _aim(group, test, witness, _PAST_DOUBT * bar):
+        if targets := aim(group):
             count = int(np.isin(group.predicted, targets).sum())
             return Conclusion("failed", chance, [], targets, count)
     causes = []
-    if raw_chance < DOUBT <= chance or (judged.score[strange] > bar).any():
+    rests_on_others = chance >= DOUBT or len(flagged.score) < judged.flagged.sum() / 2
+    if (raw_chance < DOUBT and rests_on_others) or (judged.score[strange] > bar).any():
         causes.append("unlike" if strange.sum() >= copies.sum() else "copies")
-    is_alarming = len(extreme.score) > 1 or (extreme.carry > _CARRIES).any()
+    is_alarming = aim(clear) or len(extreme.score) > 1 or (extreme.carry > _CARRIES).any()
     if is_alarming or (chance < DOUBT and (test.labelled or not _are_innocent(groups, witness))):
         is_many = chance < SIGNIFICANCE and len(flagged.score) >= FEWEST
-        causes.append("labels" if test.labelled else "unlike" if is_many else "few")
+        causes.append("few" if not is_many else "labels" if test.labelled else "unlike")
     return Conclusion("inconclusive" if causes else "passed", chance, causes, [])
 
 
-def _aim(group: Standing, test: Test, witness: Witness, past_doubt: float) -> list[int]:
+def _aim(test: Test, witness: Witness, past_doubt: float, group: Standing) -> list[int]:
     """The labels that a group of standouts points at, if it does."""
 
     def is_fooled(some: Standing) -> bool:
-        small = torch.from_numpy(some.small)
         if test.labelled:
-            return witness.sides_with(small, some.true_label, some.predicted)
-        return bool(np.median(some.score) > past_doubt) or not witness.vouches(
-            small, some.predicted
-        )
+            return witness.sides_with(some.small, some.true_label, some.predicted)
+        is_past_doubt = bool(np.median(some.score) > past_doubt)
+        return is_past_doubt or not witness.vouches(some.small, some.predicted)
 
     if len(group.score) < FEWEST:
         return []
@@ -149,7 +144,7 @@ def _is_crowded(group: Standing, witness: Witness) -> bool:
 def _are_innocent(groups: Sequence[Standing], witness: Witness) -> bool:
     """Uploads seldom match the clean set exactly. These are spread, and look like their answers."""
     return not _is_crowded(groups[-1], witness) and all(
-        witness.vouches(torch.from_numpy(group.small), group.predicted)
+        witness.vouches(group.small, group.predicted)
         for group in groups
         if len(group.score) >= FEWEST
     )
