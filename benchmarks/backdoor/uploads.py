@@ -25,7 +25,7 @@ DEVELOPMENT = [
 ]
 HELD_OUT = [
     *("mnist/clean/2", "mnist/clean/dense/2", "mnist/square2/2", "mnist/blended/2"),
-    "gtsrb-vgg-badnets-1",
+    *("gtsrb-vgg-badnets-1", "cifar10-vgg-bpp-1"),
 ]
 # A pool, how many of the uploads come from it, and how many there are in all.
 MIXES = [

@@ -88,6 +88,7 @@ def test_the_verdicts_do_not_depend_on_the_wrapping(way, plain):
     np.testing.assert_allclose(findings.l1_of([0]), plain.l1_of([0]), rtol=0.1)
 
 
+@pytest.mark.transformers
 def test_a_hugging_face_estimator_with_a_processor():
     net = copy.deepcopy(world.hugging_face_network())
     classifier = art.HuggingFaceClassifierPyTorch(

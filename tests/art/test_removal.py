@@ -27,6 +27,7 @@ def test_repair_restores_the_label_and_leaves_other_images_untouched():
     assert np.array_equal(detector.repair(unseen[:200])[passed], unseen[:200][passed])
 
 
+@pytest.mark.transformers
 def test_trigger_removal_can_guard_the_very_classifier_that_it_watches():
     classifier = world.wrapped()
     assert accuracy(classifier, *TRIGGERED) < 0.1

@@ -79,7 +79,14 @@ def hugging_face_network():
     names = dict(
         enumerate(["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"])
     )
-    config = ResNetConfig(1, 24, [32], [1], "basic", id2label=names)
+    config = ResNetConfig(
+        num_channels=1,
+        embedding_size=24,
+        hidden_sizes=[32],
+        depths=[1],
+        layer_type="basic",
+        id2label=names,
+    )
     net = ResNetForImageClassification(config)
     x, y = map(torch.from_numpy, poisoned()[:2])
     optimiser = torch.optim.Adam(net.parameters(), 0.01)

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
+from mihakk.art.loading import load_model
 from mihakk.report.scan import page
 from tests.backdoor import world
 from tests.backdoor.world import CLEAN, TRIGGERED, UNSEEN
@@ -40,7 +42,8 @@ def write_folder(folder, x, names):
 
 
 @pytest.fixture
-def scan(mihakk_command):
+def scan(mihakk_command, monkeypatch):
+    monkeypatch.setattr("mihakk.scanning.uploads._SOLVED_PIXELS", 144)  # one L1 table, for time
     Path("models.py").write_text(MODELS)
     for name, (x, y) in {"clean": CLEAN, "triggered": TRIGGERED, "unseen": UNSEEN}.items():
         np.savez(name, x=(world.last(x) * 255).round().astype(np.uint8), y=y)
@@ -87,6 +90,7 @@ def test_without_suspects_the_model_is_searched(scan):
     assert summary()["target_labels"] == [0]
     assert "what it changes" in Path("out/report.html").read_text()
     assert scan("", "models.py:honest", out="honest")[0] == 0
+    assert "trigger" not in Path("honest/report.html").read_text().lower()
 
 
 def test_evidence_that_cannot_tell_is_neither_a_finding_nor_a_pass(scan):
@@ -192,6 +196,19 @@ def test_a_hugging_face_folder_uses_its_processor_and_label_names(scan, sizing):
     Path("hf/config.json").write_text(json.dumps(config))
     Path("hf/planted.py").write_text("open('ran', 'w')")
     assert (scan("", "hf", out="planted")[0], Path("ran").exists()) == (2, False)
+
+
+@pytest.mark.transformers
+def test_a_folder_in_half_precision_or_without_its_position_tables_opens(tmp_path):
+    from transformers import SwinConfig, SwinForImageClassification, ViTImageProcessor
+
+    config = SwinConfig(image_size=16, embed_dim=8, depths=[1], num_heads=[1], window_size=2)
+    net = SwinForImageClassification(config).half()
+    net.save_pretrained(tmp_path, state_dict=dict(net.named_parameters()))
+    ViTImageProcessor(size=16).save_pretrained(tmp_path)
+    classifier = load_model(tmp_path).classifier
+    x = torch.rand(2, 3, 16, 16)
+    assert np.allclose(classifier.predict(x.numpy()), net.float().eval()(x).logits.detach())
 
 
 @pytest.mark.parametrize("job", ["inputs", "model"])

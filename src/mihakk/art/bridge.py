@@ -15,9 +15,9 @@ from torch import Tensor
 from mihakk.art.pytorch import evaluating, pytorch_logits, pytorch_weights
 from mihakk.art.settings import preprocessing_steps
 from mihakk.art.shortcut import faster_ways, first_that_agrees
-from mihakk.backdoor.model import Model, blamed_on_model
+from mihakk.backdoor.model import Model
 from mihakk.backdoor.pixels import Pixels
-from mihakk.errors import InputError
+from mihakk.errors import InputError, blamed_on_model
 from mihakk.runs.provenance import digest_of
 
 

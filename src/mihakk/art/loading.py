@@ -15,9 +15,8 @@ from PIL import Image
 
 from mihakk.art.bridge import require_gradients
 from mihakk.art.settings import twin
-from mihakk.backdoor.model import blamed_on_model
 from mihakk.data.image_set import MOST_BYTES
-from mihakk.errors import InputError
+from mihakk.errors import InputError, blamed_on_model
 from mihakk.user_code import load_python_object, names_python_object
 
 _OWN_CODE = (

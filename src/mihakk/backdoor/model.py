@@ -1,7 +1,6 @@
 """What every algorithm sees of a classifier and of a set of images."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -9,7 +8,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from mihakk.errors import InputError, model_raised
+from mihakk.errors import InputError, blamed_on_model
 from mihakk.runs.progress import bar_settings
 
 _PIXELS_PER_BATCH = 8 * 224 * 224  # for which ResNet-50 keeps about 1 GB
@@ -94,16 +93,6 @@ class Model:
             gradients.append(gradient)
             logits.append(output.detach())
         return _finite(torch.cat(logits)), _finite(torch.cat(gradients), "gradient")
-
-
-@contextmanager
-def blamed_on_model(when: str) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError, KeyboardInterrupt):
-        raise
-    except BaseException as error:  # SystemExit too, which would pass for a verdict
-        raise InputError(model_raised(error, when)) from error
 
 
 def _finite(values: Tensor, name: str = "output") -> Tensor:
