@@ -2,23 +2,10 @@
 
 import importlib.util
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from mihakk.errors import InputError, model_raised, one_line
-
-
-@contextmanager
-def contained() -> Iterator[None]:
-    """Makes an error of `SystemExit` and its like, which would end a job as if all were well."""
-    try:
-        yield
-    except (Exception, KeyboardInterrupt):
-        raise
-    except BaseException as error:
-        raise InputError(model_raised(error)) from error
+from mihakk.errors import InputError, blamed_on_model
 
 
 def names_python_object(spec: str) -> bool:
@@ -36,13 +23,8 @@ def load_python_object(spec: str) -> Any:
     module = importlib.util.module_from_spec(module_spec)
     sys.modules[module_spec.name] = module
     sys.path.insert(0, str(path.parent))  # as `python file.py` would, for its own imports
-    try:
+    with blamed_on_model(f"as {file} was run"):
         module_spec.loader.exec_module(module)
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:
-        cause = f"Running {file} raised {type(error).__name__}: {error}"
-        raise InputError(one_line(cause)) from error
     if not hasattr(module, name):
         public = ", ".join(key for key in vars(module) if not key.startswith("_"))
         raise InputError(f"{file} defines no {name}. It defines: {public}.")

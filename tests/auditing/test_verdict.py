@@ -41,24 +41,29 @@ def test_the_bar_decides_a_sound_audit():
     assert "no bar" in quick(scores).verdict.sentence
 
 
-@pytest.mark.parametrize("bar", [float("nan"), -0.1, 80])
+@pytest.mark.parametrize("bar", [float("nan"), -0.1, 80, "0.5"])
 def test_a_bar_that_is_no_share_is_refused(bar):
     with pytest.raises(InputError, match="from 0 to 1"):
         quick(scores, fail_under=bar)
 
 
-@pytest.mark.parametrize("labels", [[1] * 61 + [0] * 11, [1] * 72, None])
+@pytest.mark.parametrize("labels", [[1] * 61 + [0] * 11, [1] * 72, [1] * 5, None])
 def test_a_model_that_gives_one_answer_does_not_pass(labels):
     def constant(texts):
         return [[-1.0, 2 + len(text) / 100] for text in texts]
 
-    done = quick(constant, labels=labels, fail_under=0.7)
+    done = quick(constant, TEXTS[: len(labels or TEXTS)], labels, fail_under=0.7)
     assert (done.outcome, broken(done)) == ("inconclusive", ["beats_a_constant"])
 
 
 def test_texts_of_one_class_can_pass_if_the_model_knows_another():
     texts = [text for text, label in zip(TEXTS, LABELS, strict=True) if label]
     assert quick(scores, texts, [1] * len(texts), fail_under=0.5).outcome == "passed"
+
+
+def test_settings_may_be_numpy_numbers(tmp_path):
+    options = {"max_edits": np.int64(1), "seed": np.int64(3), "fail_under": np.float32(0.5)}
+    assert quick(scores, out=tmp_path, **options) == quick(scores, out=tmp_path, **options)
 
 
 def test_swapped_labels_are_no_finding():

@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 import torch
@@ -51,11 +52,13 @@ def _logits(classifier: Any, x: Any) -> Any:
 def tensorflow_copy(classifier: Any) -> Any:
     """An estimator like `classifier` that shares no weights with it."""
     original = classifier.model
-    if not isinstance(original, tf.keras.Model):
+    # transformers 4 points tf.keras at Keras 2, whichever the model was made with.
+    library = keras if isinstance(original, keras.Model) else tf.keras
+    if not isinstance(original, library.Model):
         raise InputError(f"Only a Keras model can be copied, not a {type(original).__name__}.")
     state = random.getstate()  # Keras seeds new layers from it
     try:
-        model = tf.keras.models.clone_model(original)
+        model = library.models.clone_model(original)
         model(_sample(classifier))  # a subclassed model has no weights until called
     except (TypeError, ValueError, NotImplementedError) as error:
         raise InputError(

@@ -116,9 +116,7 @@ class Engine:
         try:
             self.victim.probabilities([self._known_good_text], True)
         except Exception as error:
-            raise InputError(
-                f"The model has stopped answering ({type(error).__name__}: {error})."
-            ) from error
+            raise InputError(f"The model has stopped answering. {error}") from error
 
     def _score(self, requests: Sequence[Request]) -> list[Matrix]:
         rows: dict[bytes, bytes] = {}

@@ -95,7 +95,8 @@ def tells_classes_apart(
     fit = Check("labels_fit", None, "There are no labels of two classes to compare answers with.")
     if varies:
         return [Check("beats_a_constant", True, "The model's answer varies with the text."), fit]
-    holds = None if len(answers) < _ENOUGH_TO_VARY and np.ptp(probes, axis=0).any() else False
+    is_too_few = not labels and len(answers) < _ENOUGH_TO_VARY
+    holds = None if is_too_few and np.ptp(probes, axis=0).any() else False
     detail = f"The model gave one answer to all {len(answers):,} texts, as a constant would."
     return [Check("beats_a_constant", holds, detail, "Add texts of another class."), fit]
 

@@ -73,7 +73,7 @@ class Examples:
         return {
             **{key: value for key, value in self.about.items() if key != "data"},
             "label_map": {str(ours): str(theirs) for ours, theirs in self.label_map.items()},
-            "truncate_words": self.truncate_words and int(self.truncate_words),
+            "truncate_words": self.truncate_words,
             "limit": self.limit,
         }
 

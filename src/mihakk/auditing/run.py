@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 from tqdm import tqdm
@@ -32,11 +33,12 @@ class Settings:
     fail_under: float | None = None
 
     def __post_init__(self) -> None:
-        counts = {name: getattr(self, name) for name in ("max_edits", "query_budget", "batch_size")}
-        check_counts(**counts)
-        vars(self).update({name: int(count) for name, count in counts.items() if count})
-        if self.fail_under is not None and not 0 <= self.fail_under <= 1:
-            raise InputError(f"--fail-under is a share from 0 to 1, not {self.fail_under}.")
+        check_counts(
+            max_edits=self.max_edits, query_budget=self.query_budget, batch_size=self.batch_size
+        )
+        bar = self.fail_under
+        if bar is not None and not (isinstance(bar, Real) and 0 <= float(bar) <= 1):
+            raise InputError(f"--fail-under is a share from 0 to 1, not {bar!r}.")
 
 
 class Run:

@@ -26,9 +26,14 @@ def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
         partial.unlink(missing_ok=True)
 
 
+def as_json(content: Any) -> str:
+    """Users' settings may be NumPy's numbers."""
+    return json.dumps(content, ensure_ascii=False, indent=1, default=lambda value: value.tolist())
+
+
 def write_json(path: Path, content: dict[str, Any]) -> None:
     with replacing(path) as file:
-        file.write(json.dumps(content, ensure_ascii=False, indent=1) + "\n")
+        file.write(as_json(content) + "\n")
 
 
 def cache_folder() -> Path:

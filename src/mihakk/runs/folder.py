@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from mihakk.errors import InputError
-from mihakk.runs.files import opened, replacing, write_json
+from mihakk.runs.files import as_json, opened, replacing, write_json
 
 RESULTS, SUMMARY, REPORT = "results.jsonl", "summary.json", "report.html"
 
@@ -69,7 +69,7 @@ class RunFolder:
             self.check()
             differing = [
                 key.replace("_", " ")
-                for key, now in json.loads(json.dumps(identity)).items()
+                for key, now in json.loads(as_json(identity)).items()
                 if key in self.record
                 and not (agree or {}).get(key, operator.eq)(self.record[key], now)
             ]

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mihakk.errors import InputError
+from mihakk.errors import InputError, blamed_on_model
 from mihakk.runs.provenance import digest_of
-from mihakk.user_code import contained
 from mihakk.victims.function import FunctionVictim
 from mihakk.victims.scores import MULTI_LABEL, Matrix, ScoreReader
 
@@ -28,8 +27,7 @@ class EstimatorVictim(FunctionVictim):
             self._model = getattr(model, "best_estimator_", model)
 
     def own_answers(self, texts: Sequence[str]) -> list[int]:
-        with contained():
-            return self._classes(self._model.predict(list(texts)))
+        return self._classes(self._model.predict(list(texts)))
 
     def digest(self) -> str | None:
         try:
@@ -40,7 +38,7 @@ class EstimatorVictim(FunctionVictim):
 
     def _probabilities(self, texts: list[str]) -> Matrix:
         last, features = self._model, texts
-        with contained():
+        with blamed_on_model():
             # Making the features is nearly all the work, so it is done once for both questions.
             if type(last).__module__ == "sklearn.pipeline" and len(last) > 1:
                 last, features = last[-1], last[:-1].transform(texts)

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mihakk.errors import InputError
-from mihakk.user_code import contained
+from mihakk.errors import InputError, blamed_on_model
 from mihakk.victims.scores import Matrix, ScoreReader
 from mihakk.victims.victim import Victim
 
@@ -30,7 +29,7 @@ class FunctionVictim(Victim):
         return self._read(self._scores(texts), texts)
 
     def _scores(self, texts: list[str]) -> Any:
-        with contained():
+        with blamed_on_model():
             output = self._function(texts)
         if not (isinstance(output, list) and output and _is_named(output[0])):
             return output

@@ -9,9 +9,8 @@ import torch
 import transformers
 
 from mihakk.arabic.words import Span
-from mihakk.errors import InputError
+from mihakk.errors import InputError, blamed_on_model
 from mihakk.runs.provenance import digest_of
-from mihakk.user_code import contained
 from mihakk.victims.pretrained import IS_BEFORE_5, check_is_readable, load_classifier, quietly
 from mihakk.victims.scores import MULTI_LABEL, Matrix, ScoreReader
 from mihakk.victims.transformer import Transformer, visible_span, window_of
@@ -73,11 +72,10 @@ class TransformerVictim(Victim):
         self._pipeline = pipeline
         self._read = ScoreReader(self.transformer.logits, gives_logits=True)
 
-    @contained()
+    @blamed_on_model()
     def probabilities(self, texts: Sequence[str], exact: bool) -> Matrix:
         return self._read(self.transformer.logits(texts, exact), texts)
 
-    @contained()
     @quietly()
     def own_answers(self, texts: Sequence[str]) -> list[int]:
         model, tokenizer = self.transformer.model, self.transformer.tokenizer

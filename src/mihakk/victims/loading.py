@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from mihakk.errors import InputError
-from mihakk.user_code import contained, load_python_object, names_python_object
+from mihakk.errors import InputError, blamed_on_model
+from mihakk.user_code import load_python_object, names_python_object
 from mihakk.victims.estimator import SCORING_METHODS, EstimatorVictim
 from mihakk.victims.function import FunctionVictim
 from mihakk.victims.victim import Victim
@@ -12,7 +12,7 @@ from mihakk.victims.victim import Victim
 PRECISIONS = ("full", "bf16")
 
 
-@contained()
+@blamed_on_model("as it was loaded")
 def load_victim(model: Any, precision: str = "full", batch_size: int | None = None) -> Victim:
     if precision not in PRECISIONS:
         raise InputError(f"precision must be 'full' or 'bf16', not {precision!r}.")
