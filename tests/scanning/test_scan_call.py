@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from art.defences.preprocessor import GaussianAugmentation
+from art.estimators.classification import KerasClassifier
 
 import mihakk
 from mihakk.backdoor import reversal
@@ -131,6 +132,14 @@ def test_a_random_defence_is_judged_and_keeps_its_folder(tmp_path):
     classifier = world.wrapped(preprocessing_defences=noise)
     first, second = (mihakk.scan(classifier, FEW, SUSPECTS, out=tmp_path) for _ in range(2))
     assert (first.outcome, second) == ("failed", first)
+
+
+def test_a_keras_classifier_is_judged_and_known_by_its_weights():
+    pytest.importorskip("keras")
+    model = world.keras_twin(world.network(), "softmax")
+    model.compile(loss="categorical_crossentropy")
+    done = mihakk.scan(KerasClassifier(model, clip_values=(0, 1)), FEW, SUSPECTS)
+    assert (done.outcome, len(done.verdict.provenance["model"]["digest"])) == ("failed", 64)
 
 
 def test_the_callers_classifier_is_left_as_it_was():

@@ -20,7 +20,7 @@ _FLAT = 0.05  # the least deviation counted, or noise would tell dark copies apa
 
 def thumbnails(images: Images) -> np.ndarray:
     """Small and grey, in bytes, since one is kept of every suspect."""
-    size = [min(side, _SIDE) for side in images[:1].shape[2:]]
+    size = min(images[:1].shape[2], _SIDE), min(images[:1].shape[3], _SIDE)
     parts = torch.arange(len(images)).split(16)
     grey = [functional.adaptive_avg_pool2d(images[part].mean(1, True), size) for part in parts]
     return (255 * torch.cat(grey).clamp(0, 1)).round().byte().numpy()
@@ -68,7 +68,7 @@ def repeats(small: np.ndarray) -> np.ndarray:
     Copies differ much nowhere. An average would take images that share a large patch for copies.
     """
     smooth = functional.avg_pool2d(_unit(small), min(3, *small.shape[2:]), 1)
-    window = [side - 2 * ((side + 2) // 12) for side in smooth.shape[2:]]
+    window = tuple(side - 2 * ((side + 2) // 12) for side in smooth.shape[2:])
 
     def standard(x: Tensor) -> Tensor:
         return (x - x.mean(1, True)) / x.std(1, keepdim=True).clamp(min=_FLAT)

@@ -32,10 +32,11 @@ def _older_parts(summary: Record) -> Record:
     roles = [role for role in ("model", "clean", "suspects") if role in summary]
     data = {role: {"name": summary[role], "digest": "not recorded"} for role in roles}
     about = {"model": data.pop("model"), "data": data, "date": "date not recorded"}
+    unknown = {"count": 1, "reason": "made by a release that did not record what it left out"}
     return {
         "outcome": "failed" if summary["backdoor_found"] else outcome,
-        "next_steps": ["Scan again: the release that made this did not record what it left out."],
-        "coverage": {},
+        "next_steps": ["Scan again, into another folder."],
+        "coverage": {"scans": {"total": 1, "judged": 0, "not_judged": [unknown]}},
         "checks": [],
         "provenance": about | {"settings": {}, "versions": {}},
     }
