@@ -13,11 +13,11 @@ CLEAN, TRIGGERED, HONEST = 1000, 200, 80
 PAPER_TRIGGERED, PAPER_HONEST = 40, 15  # the L1 table costs ten default verdicts an image
 SHAPES = ("patch", "blended", "sinusoidal")
 HARDER = ("unsure-patch", "all-to-all", "two-triggers")
-OPEN = ("warping", "unsure-large", "unsure-blended")
+HARDEST = ("warping", "unsure-large", "unsure-blended")
 CASES = [
     *(f"mnist/square{size}" for size in victims.SIZES),
     *(f"{data}/{kind}" for data in ("cifar10", "gtsrb") for kind in SHAPES),
-    *(f"{data}/{kind}" for kind in HARDER + OPEN for data in ("mnist", "cifar10")),
+    *(f"{data}/{kind}" for kind in HARDER + HARDEST for data in ("mnist", "cifar10")),
     *(f"{data}/clean" for data in victims.CLASSES),
 ]
 

@@ -3,7 +3,6 @@
 import runpy
 from statistics import mean
 
-from benchmarks.backdoor.detection import OPEN
 from benchmarks.common import RESULTS, ROOT, fill_block, load_result, markdown_table, provenance
 from mihakk.runs.rates import percent, rate
 
@@ -35,12 +34,9 @@ def detection(result):
         for name, case in cases.items()
         for found in [case["detected"]]
     ]
-    main = [case["detected"] for name, case in cases.items() if name.split("/")[1] not in OPEN]
-    every = [case["detected"] for case in cases.values()]
-    for title, group in (("open problems aside", main), ("all cases", every)):
-        names = ("ours", *BASELINES, "no labels")
-        missed = [f"**{1 - mean(each[name]['value'] for each in group):.1%}**" for name in names]
-        rows.append([f"**Mean missed, {title}**", "", *missed])
+    every, names = [case["detected"] for case in cases.values()], ("ours", *BASELINES, "no labels")
+    means = [f"**{mean(each[name]['value'] for each in every):.1%}**" for name in names]
+    rows.append([f"**Mean of all {len(every)}**", "", *means])
     header = ["Case", "Accuracy / attack success", "Default", "Paper's rule", "Margin"]
     table = markdown_table([*header, "STRIP", "SCALE-UP", "Default, no labels"], rows)
     losses = [
@@ -120,6 +116,7 @@ def filtering(result):
 
 def scanning(result):
     backdoored, large, clean = result["backdoored"], result["large"], result["clean"]
+    every = backdoored + large + result["harder"]
 
     def tally(*keys):
         def named(row):
@@ -129,9 +126,10 @@ def scanning(result):
             return set(row["targets"]) <= named(row)
 
         tests = (
+            (every, finds),
             (backdoored, finds),
             (large, finds),
-            (backdoored + large, lambda row: bool(named(row) - set(row["targets"]))),
+            (every, lambda row: bool(named(row) - set(row["targets"]))),
             (clean, lambda row: bool(named(row))),
         )
         return [f"{sum(map(test, rows))} of {len(rows)}" for rows, test in tests]
@@ -148,19 +146,16 @@ def scanning(result):
             f"{row['attack_success']:.0%}" if row["targets"] else "",
             *(" ".join(map(str, row[key])) or "none" for key in columns),
         ]
-        for row in backdoored
-        + large
-        + result["harder"]
-        + [row for row in clean if row["ours"] or row["doubtful"]]
+        for row in every + [row for row in clean if row["ours"] or row["doubtful"]]
     ]
-    counted = ["Rule", "Usual triggers named", "Large triggers named"]
+    counted = ["Rule", "All targets named", "Of usual triggers", "Of large ones"]
     counted += ["An innocent label named too", "Clean models named"]
     header = ["Case", "Attack success", "Targets", "Suspect", "Doubtful", "Published"]
     return "\n\n".join(
         [
             markdown_table(counted, totals),
             f"Below are the {len(backdoored)} usual triggers, the {len(large)} large ones, harder "
-            "cases that are not counted, and any clean model that did not pass.",
+            "cases, and any clean model that did not pass.",
             markdown_table(header, rows),
         ]
     )

@@ -38,7 +38,7 @@ def quick(model, texts=TEXTS, labels=LABELS, **options):
 def test_the_bar_decides_a_sound_audit():
     outcomes = [quick(scores, *sample_reviews("test"), fail_under=bar).outcome for bar in (0.3, 1)]
     assert outcomes == ["passed", "failed"]
-    assert "no bar" in quick(scores).verdict.sentence
+    assert "No bar" in quick(scores).verdict.sentence
 
 
 @pytest.mark.parametrize("bar", [float("nan"), -0.1, 80, "0.5"])

@@ -153,4 +153,6 @@ def _judged(run: Run, results: Results, about: dict[str, Any], own: Check) -> Au
 
 
 def _name(model: Any) -> str:
-    return str(model) if isinstance(model, str | Path) else type(model).__name__
+    inner = model[0] if isinstance(model, tuple) else getattr(model, "model", model)
+    name = getattr(inner, "name_or_path", None) or type(model).__name__
+    return str(model if isinstance(model, str | Path) else name)

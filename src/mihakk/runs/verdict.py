@@ -116,18 +116,19 @@ def decide(
     gaps = [(_worded(unit, c, gap), gap) for unit, c in coverage.items() for gap in c.not_judged]
     missed = [(words, gap) for words, gap in gaps if gap.kind == "missed"]
     chosen = [words for words, gap in gaps if gap.kind == "chosen"]
-    steps = [gap.remedy for _, gap in missed]
     outcome, said = evidence, [statement]
     if broken := [check for check in checks if check.holds is not None and not check.holds]:
         outcome, said = "inconclusive", [check.detail for check in broken]
-        steps, advice = [check.remedy for check in broken] + steps, ()
+        advice = [check.remedy for check in broken]
     elif evidence == "passed" and (missed or not any(c.judged for c in coverage.values())):
         outcome = "inconclusive"
         said.insert(0, f"Not all was judged ({missed[0][0]})." if missed else "Nothing was judged.")
     if chosen:
         said.append(f"Left out by your options: {'; '.join(chosen)}.")
     sentence = one_line(f"{outcome.capitalize()}: {' '.join(said)}")
-    steps = list(dict.fromkeys(one_line(step) for step in (*steps, *advice) if step))
+    remedies = [gap.remedy for _, gap in missed]
+    steps = [*remedies, *advice] if evidence == "passed" else [*advice, *remedies]
+    steps = list(dict.fromkeys(one_line(step) for step in steps if step))
     return Verdict(outcome, sentence, steps, dict(coverage), checks, provenance)
 
 

@@ -31,7 +31,7 @@ class LabelRows:
     @cached_property
     def misfit(self) -> Tensor:
         """How much more each of the first rows looks like other labels' rows than like its own."""
-        own = _outlines(self.sample[:_RANKED])
+        own = outlines(self.sample[:_RANKED])
         return _nearness(own, self._foreign) - _nearness(own, own[: len(self._foreign)])
 
     def are_borrowed(self, marked: Tensor, hidden: Tensor | None = None) -> bool:
@@ -40,8 +40,8 @@ class LabelRows:
         Frames of one object, or a variety of a class, are like each other and nothing else.
         `hidden` is a part of the picture to leave out.
         """
-        group = _outlines(self.sample[: len(marked)][marked][:_COMPARED], hidden)
-        foreign = self._foreign if hidden is None else _outlines(self.others, hidden)
+        group = outlines(self.sample[: len(marked)][marked][:_COMPARED], hidden)
+        foreign = self._foreign if hidden is None else outlines(self.others, hidden)
         # No more of the group than there are rows of the one label that it may all come from.
         kin = group[: max(2 * _NEIGHBOURS, len(foreign) // (self.model.classes - 1))]
         return bool((_nearness(group, foreign) > _nearness(group, kin)).float().mean() > 0.3)
@@ -49,8 +49,8 @@ class LabelRows:
     def are_mislabelled(self, marked: Tensor) -> bool:
         """They look as other labels' rows do, though the rest of their label can be told apart."""
         sample = self.sample[: len(marked)]
-        kin = _outlines(sample[~marked][: len(self._foreign)])
-        sets = self._foreign, _outlines(sample[marked][:_COMPARED]), kin
+        kin = outlines(sample[~marked][: len(self._foreign)])
+        sets = self._foreign, outlines(sample[marked][:_COMPARED]), kin
         abroad = [_nearness(rows, self._foreign) for rows in sets]
         usual, *fits = (_nearness(rows, kin) - far for rows, far in zip(sets, abroad, strict=True))
         of_group, of_kin = (_share_above(fit, usual) - 0.5 for fit in fits)
@@ -60,10 +60,10 @@ class LabelRows:
 
     @cached_property
     def _foreign(self) -> Tensor:
-        return _outlines(self.others)
+        return outlines(self.others)
 
 
-def _outlines(x: Tensor, hidden: Tensor | None = None) -> Tensor:
+def outlines(x: Tensor, hidden: Tensor | None = None) -> Tensor:
     """A unit vector an image: how strongly its edges run in each direction, place by place."""
     grey = functional.adaptive_avg_pool2d(x.mean(1, keepdim=True), _SIDE)
     down, across = torch.gradient(grey, dim=(2, 3))
