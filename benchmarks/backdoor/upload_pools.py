@@ -1,9 +1,7 @@
 """Honest, altered and triggered uploads for a model, each image measured once and cached."""
 
-import importlib
 import io
 import pickle
-import sys
 from functools import partial
 
 import numpy as np
@@ -11,9 +9,10 @@ import torch
 from art.estimators.classification import PyTorchClassifier
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
-from benchmarks import common
 from benchmarks.backdoor import victims
 from benchmarks.backdoor.detection import split
+from benchmarks.backdoor.zoo.cases import Case
+from benchmarks.backdoor.zoo.train import train
 from mihakk.art import GroundTruthLabelDetector
 
 CLEAN, FEW = 300, 60
@@ -68,9 +67,9 @@ def _own(name):
 
 
 def _from_zoo(name):
-    sys.path.insert(0, str(common.DATA.parent / "zoo"))
-    case = importlib.import_module("zoo").Case(name)
-    network, fired = case.model(common.CACHE / "zoo"), None
+    train([name])
+    case = Case(name)
+    network, fired = case.model(), None
     loss = torch.nn.CrossEntropyLoss()
     classifier = PyTorchClassifier(network, loss, (3, 32, 32), case.classes, clip_values=(0, 1))
     if case.attack:

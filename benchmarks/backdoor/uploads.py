@@ -25,7 +25,13 @@ DEVELOPMENT = [
 ]
 HELD_OUT = [
     *("mnist/clean/2", "mnist/clean/dense/2", "mnist/square2/2", "mnist/blended/2"),
-    *("gtsrb-vgg-badnets-1", "cifar10-vgg-bpp-1"),
+    *(
+        "gtsrb-vgg-badnets-1",
+        "cifar10-vgg-bpp-1",
+        "cifar10-vgg-sig-0",
+        "cifar10-vgg-adaptive_blend-1",
+        "cifar10-vgg-clean-1",
+    ),
 ]
 # A pool, how many of the uploads come from it, and how many there are in all.
 MIXES = [

@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields
 from functools import partial
 
 import numpy as np
+from scipy.stats import binom
 
 from mihakk.backdoor.excess import DOUBT, SIGNIFICANCE, chance_of_as_many
 from mihakk.backdoor.findings import Findings
@@ -112,6 +113,8 @@ def _conclude(test: Test, witness: Witness, tests: int) -> Conclusion:
     if is_alarming or (chance < DOUBT and (test.labelled or not _are_innocent(groups, witness))):
         is_many = chance < SIGNIFICANCE and len(flagged.score) >= FEWEST
         causes.append("few" if not is_many else "labels" if test.labelled else "unlike")
+    if not test.labelled and _has_a_false_crowd(kept, witness):
+        causes.append("crowd")
     return Conclusion("inconclusive" if causes else "passed", chance, causes, [])
 
 
@@ -134,6 +137,17 @@ def _aim(test: Test, witness: Witness, past_doubt: float, group: Standing) -> li
     if np.median(group.carry) > _CARRIES and is_fooled(group):
         return common
     return []
+
+
+def _has_a_false_crowd(ranked: Standing, witness: Witness) -> bool:
+    """A trigger that no signal sees still gives its target to many images that do not show it."""
+    counts = np.bincount(ranked.predicted, minlength=witness.classes)
+    chances = binom.sf(counts - 1, counts.sum(), witness.shares)
+    for label in np.flatnonzero(chances < SIGNIFICANCE / witness.classes):
+        half = ranked[ranked.predicted == label][np.arange(counts[label] // 2)]
+        if len(half.score) >= FEWEST and not witness.vouches(half.small, half.predicted):
+            return True
+    return False
 
 
 def _is_crowded(group: Standing, witness: Witness) -> bool:

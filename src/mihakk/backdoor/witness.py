@@ -33,6 +33,7 @@ class Witness:
         self.classes, rows = classes, shuffled(len(labels))[:_MOST_CLEAN]
         self._clean, self._labels = _unit(thumbnails(images))[rows], labels[rows.numpy()]
         x, y = outlines(self._clean).numpy(), self._labels[:, None] == np.arange(classes)
+        self.shares = (y.sum(0) + 1) / (len(y) + classes)
         self._fitted = Ridge().fit(x, y)
         self._held_out = cross_val_predict(Ridge(), x, y, cv=KFold(min(5, len(x))))
         self._usual = self._ranks(self._held_out, self._labels).mean()

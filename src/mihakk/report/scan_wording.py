@@ -21,6 +21,10 @@ _CAUSES = {
         "the clean ones.",
         "Check the suspects' labels, or pass --ignore-labels.",
     ),
+    "crowd": (
+        "The model gives one label unusually often, to images that may not show it.",
+        "Look at the images that got the commonest answer, and give their true labels.",
+    ),
     "few": (
         "Too few stand out, or too weakly, to tell a backdoor from chance.",
         "Look at the flagged images, and scan more from the same source.",
