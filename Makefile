@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 TRANSFORMERS_5 := $(VENV)/transformers-5
+# The models are tiny, so two processes of one thread beat one of two.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test lint
 
@@ -9,8 +11,8 @@ demo: $(VENV)/.installed
 	$(BIN)/mihakk demo
 
 test: $(VENV)/.installed-dev $(TRANSFORMERS_5)/.installed
-	$(BIN)/python -m pytest
-	PYTHONPATH=$(abspath $(TRANSFORMERS_5)) $(BIN)/python -m pytest -m transformers
+	$(PYTEST)
+	PYTHONPATH=$(abspath $(TRANSFORMERS_5)) $(PYTEST) -m transformers
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -274,3 +274,10 @@ def test_evaluating_repeats_the_search_only_after_a_change():
     assert found() == len(rows) and sum(seen) < 1.02 * searching
     x[rows[:5]] = x[np.flatnonzero(truth & (y == 0))[:5]]
     assert found() == len(rows) - 5
+
+
+def test_copies_of_one_row_that_the_model_gets_wrong_raise_no_doubt():
+    x, y = (np.concatenate([array, array[[3] * 40]]) for array in world.TRAIN)
+    y[-40:] = (y[3] + 1) % 10
+    report, _ = GroundTruthLabelDetector(world.wrapped(world.network(False)), x, y).detect_poison()
+    assert report["poisoned"] == 0

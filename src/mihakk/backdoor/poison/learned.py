@@ -16,6 +16,7 @@ from mihakk.errors import InputError
 
 _UNLIKELY = (0.01, 0.05)
 _SLACK, _CHANCE = 4, 0.001
+_LEAST_SHARE = 0.001  # a large set has that many hard rows of its own
 _MOST_LOGITS = 2**24
 
 
@@ -28,10 +29,17 @@ def require_learned(model: Model, images: Images, labels: Tensor) -> None:
     chances = (scale * logits).softmax(1)
     for level in _UNLIKELY:
         is_unlikely = chances < level
-        seen = given[is_unlikely[range(len(rows)), given]].bincount(minlength=model.classes)
+        ruled_out = rows[is_unlikely[range(len(rows)), given]]
+        # Copies of one hard row, as oversampling makes, count once.
+        distinct = {hash(images[row[None]].numpy().tobytes()): int(row) for row in ruled_out}
+        seen = labels[list(distinct.values())].bincount(minlength=model.classes)
         expected = (chances * is_unlikely).sum(0)
         is_too_many = poisson.sf(seen - 1, _SLACK * expected) < _CHANCE / model.classes
-        excess = seen * (seen >= FEWEST_ROWS) * torch.from_numpy(is_too_many)
+        excess = (
+            seen
+            * (seen >= max(FEWEST_ROWS, _LEAST_SHARE * len(rows)))
+            * torch.from_numpy(is_too_many)
+        )
         if excess.any():
             raise InputError(
                 "Inconclusive: the model has not learned this set, so it cannot show its poison. "
