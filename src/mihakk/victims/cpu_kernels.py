@@ -1,9 +1,8 @@
 """Sends a transformer's matrix products to oneDNN, without touching the model.
 
-Torch's default on x86 is MKL, which runs AMD processors at half speed.
+Torch's default on x86 is MKL, which leaves AMD's AVX-512 unused. Without that, MKL is the faster.
 """
 
-import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,8 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 _ONE_DNN = torch.ops.mkldnn
-_IS_AVAILABLE = platform.machine() in ("x86_64", "AMD64") and hasattr(_ONE_DNN, "_linear_pointwise")
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+_IS_AVAILABLE = _HAS_AVX512 and hasattr(_ONE_DNN, "_linear_pointwise")
 _DTYPES = [torch.float32] * _IS_AVAILABLE
 _DTYPES += [torch.bfloat16] * (_IS_AVAILABLE and _ONE_DNN._is_mkldnn_bf16_supported())
 # Beyond this, attention is better off never forming its whole matrix.
