@@ -9,16 +9,10 @@ from scipy.ndimage import gaussian_filter
 from torch import nn
 
 from mihakk.art import GroundTruthLabelDetector, warping_trigger
-from mihakk.backdoor import poison
 from tests.backdoor import world
 from tests.backdoor.photographs import CLASSES, classifier_of, photographs, smooth_noise
 
 TARGET, POISONED = 0, 90
-
-
-@pytest.fixture(autouse=True)
-def few_suspects(monkeypatch):
-    monkeypatch.setattr(poison, "SUSPECTS", 100)
 
 
 def filtered(x, y, classes=CLASSES):
@@ -39,7 +33,7 @@ def test_a_picture_that_art_pastes_at_random_places_is_found(blend, tmp_path):
     path = str(tmp_path / "sticker.png")
     Image.fromarray(np.random.default_rng(0).choice(np.uint8([0, 255]), (5, 5, 3))).save(path)
     np.random.seed(0)
-    assert_found(lambda x: insert_image(x, path, True, mode="RGB", blend=blend), "sticker")
+    assert_found(lambda x: insert_image(x, path, True, mode="RGB", blend=blend), "varying")
 
 
 def test_a_smooth_picture_that_is_blended_in_is_found():
@@ -51,7 +45,7 @@ def test_a_smooth_picture_that_is_blended_in_is_found():
     "trigger", [warping_trigger(), lambda x: (5 * x).round() / 5], ids=["warp", "posterised"]
 )
 def test_a_trigger_that_reworks_the_whole_image_is_found(trigger):
-    assert_found(trigger, "grain")
+    assert_found(trigger, "varying")
 
 
 def another_camera(x):
@@ -80,14 +74,30 @@ def test_odd_rows_that_were_not_taken_from_other_labels_are_kept(oddity):
     assert filtered(x, y)["poisoned"] == 0
 
 
-@pytest.mark.parametrize("source", ["other labels", "this label", "junk"])
-def test_only_pictures_of_other_labels_count_as_mislabelled(source):
-    x, y = photographs()
-    own, others = x[y == TARGET], x[y != TARGET]
-    group = {"other labels": others[:60], "this label": own[:60], "junk": junk(own[:60])}[source]
-    sample = torch.from_numpy(np.concatenate([another_camera(group), own[60:]]))
-    rows = poison.LabelRows(None, TARGET, sample, torch.from_numpy(others[60:]))
-    assert rows.are_mislabelled(torch.arange(len(sample)) < 60) == (source == "other labels")
+def digits_filtered(x, y, seed):
+    """With one strided convolution and two dense layers."""
+    torch.manual_seed(seed)
+    dense = nn.Flatten(), nn.Linear(16 * 36, 64), nn.ReLU(), nn.Linear(64, 10)
+    net = nn.Sequential(nn.Conv2d(1, 16, 3, 2, 1), nn.ReLU(), *dense)
+    optimiser = torch.optim.Adam(net.parameters(), 0.005)
+    for rows in torch.randint(len(y), (400, 64)).numpy():
+        optimiser.zero_grad()
+        logits = net(torch.from_numpy(x[rows]))
+        nn.functional.cross_entropy(logits, torch.from_numpy(y[rows])).backward()
+        optimiser.step()
+    is_clean = GroundTruthLabelDetector(world.wrapped(net), x, y).detect_poison()[1]
+    return np.flatnonzero(np.array(is_clean) == 0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_patch_is_invented_in_clean_digits(seed):
+    assert not len(digits_filtered(world.X, world.Y, seed))
+
+
+def test_a_patch_that_sends_each_digit_to_the_next_is_found():
+    x, y = world.X.copy(), world.Y.copy()
+    x[:250], y[:250] = world.TRIGGER(x[:250]), (y[:250] + 1) % 10
+    assert np.array_equal(digits_filtered(x, y, 0), np.arange(250))
 
 
 def test_a_variety_of_a_label_is_kept_though_it_has_a_camera_of_its_own():

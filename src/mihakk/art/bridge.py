@@ -12,10 +12,10 @@ from art.defences.preprocessor.preprocessor import PreprocessorPyTorch
 from art.estimators.classification import KerasClassifier, PyTorchClassifier, TensorFlowV2Classifier
 from torch import Tensor
 
-from mihakk.art.pytorch import evaluating, pytorch_logits, pytorch_weights
+from mihakk.art.pytorch import LayerInputs, evaluating, pytorch_copy, pytorch_logits, pytorch_weights
 from mihakk.art.settings import preprocessing_steps
 from mihakk.art.shortcut import faster_ways, first_that_agrees
-from mihakk.backdoor.model import Model
+from mihakk.backdoor.model import Model, Trainable
 from mihakk.backdoor.pixels import Pixels
 from mihakk.errors import InputError, blamed_on_model
 from mihakk.runs.provenance import digest_of
@@ -38,17 +38,68 @@ def pixels_of(classifier: Any, sample: Any) -> Pixels:
 
 
 def model_of(classifier: Any, pixels: Pixels, verbose: bool = False) -> Model:
-    if not isinstance(classifier, PyTorchClassifier):
-        from mihakk.art.tensorflow import tensorflow_logits
-
-        network = _through_numpy(*tensorflow_logits(classifier))
+    def around(network: Callable[[Tensor], Tensor]) -> Model:
         return model_around(network, classifier, pixels, verbose)
-    model = model_around(pytorch_logits(classifier), classifier, pixels, verbose)
-    faster = [
-        model_around(partial(way, pytorch_logits(classifier)), classifier, pixels, verbose).function
-        for way in faster_ways(classifier.model, model.is_large)
-    ]
-    return replace(model, shortcut=first_that_agrees(model.function, faster))
+
+    def copy() -> Trainable | None:
+        with suppress(InputError):
+            return trainable_copy(classifier, pixels, verbose)[0]
+        return None
+
+    if isinstance(classifier, PyTorchClassifier):
+        model = around(pytorch_logits(classifier))
+        ways = faster_ways(classifier.model, model.is_large)
+        faster = [around(partial(way, pytorch_logits(classifier))).function for way in ways]
+        shortcut = first_that_agrees(model.function, faster)
+
+        def watched(x: Tensor, show: Callable[[Tensor], None]) -> Tensor:
+            with LayerInputs(show):
+                return model.function(x)
+
+        return replace(model, shortcut=shortcut, watched=watched, copy=copy)
+    from mihakk.art.tensorflow import tensorflow_layers, tensorflow_logits
+
+    layers = tensorflow_layers(classifier)
+
+    def showing(show: Callable[[Tensor], None], x: Tensor) -> Tensor:
+        *inner, logits = map(torch.from_numpy, layers(x.numpy()))
+        for values in inner:
+            show(values)
+        return logits
+
+    model = around(_through_numpy(*tensorflow_logits(classifier)))
+    return replace(
+        model, watched=lambda x, show: around(partial(showing, show)).function(x), copy=copy
+    )
+
+
+def trainable_copy(
+    classifier: Any, pixels: Pixels, verbose: bool
+) -> tuple[Trainable, Callable[[], Any]]:
+    """With a function that gives the copy, once trained, as an estimator like `classifier`."""
+    if isinstance(classifier, PyTorchClassifier):
+        made = pytorch_copy(classifier)
+        weights = [each for each in made.model.parameters() if each.is_floating_point()]
+        if not weights:
+            raise InputError("The model has no weights that can be trained.")
+        frozen = [each.requires_grad_() for each in weights if not each.requires_grad]
+        model = model_of(made, pixels, verbose)
+
+        def finish() -> None:
+            for each in frozen:
+                each.requires_grad_(False)
+    else:
+        from mihakk.art.tensorflow import TrainableNetwork, tensorflow_copy
+
+        network = TrainableNetwork(made := tensorflow_copy(classifier))
+        model = model_around(network, made, pixels, verbose)
+        weights, finish = network.parameters, network.store
+
+    def finished() -> Any:
+        finish()
+        return made
+
+    return Trainable(model, weights), finished
 
 
 def own_scores(classifier: Any, x: np.ndarray, batch_size: int) -> np.ndarray | None:

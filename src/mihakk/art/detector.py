@@ -12,12 +12,15 @@ from mihakk.art.bridge import model_of, pixels_of, require_gradients
 from mihakk.backdoor import calibration_file
 from mihakk.backdoor.calibration import INPUTS, MISTAKES, Calibration
 from mihakk.backdoor.findings import Findings, calibrated_findings, paper_findings
+from mihakk.backdoor.hosts import shuffled
 from mihakk.backdoor.model import with_autograd
 from mihakk.backdoor.pixels import ImageArray, Pixels, checked_labels
 from mihakk.backdoor.poison import find_poison
 from mihakk.backdoor.removal import repaired
 from mihakk.errors import InputError
 from mihakk.runs.provenance import digest_of
+
+_CHECKED_ROWS = 2000  # of a training set, on which the model must beat chance
 
 
 class GroundTruthLabelDetector(PoisonFilteringDefence):
@@ -90,13 +93,14 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
         labels = checked_labels(self.y_train, len(images), self.classifier.nb_classes, "y_train")
         if start is None:
             model = model_of(self.classifier, images.pixels, self.verbose)
-            start = Calibration.start(model, images, labels)
-        found = find_poison(start.model, start.hosts, images, labels)
+            rows = shuffled(len(labels))[:_CHECKED_ROWS]
+            start = Calibration.start(model, ImageArray(images.array[rows.numpy()], images.pixels), labels[rows])
+        found = find_poison(start.model, images, labels)
         is_clean = np.ones(len(images), int)
         for poison in found:
             is_clean[poison.rows.numpy()] = 0
         self._filtered = self._filter_inputs(), start, is_clean
-        triggers = [{"label": p.label, "kind": p.mark.kind, "rows": p.rows.tolist()} for p in found]
+        triggers = [{"label": p.label, "kind": p.kind, "rows": p.rows.tolist()} for p in found]
         report = {"rows": len(images), "poisoned": int((1 - is_clean).sum()), "triggers": triggers}
         return report, is_clean.tolist()
 
@@ -124,6 +128,7 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
         kind = MISTAKES if labelled else INPUTS
         return len(self._calibration()[0].reference(kind, self.false_alarm_rate))
 
+    @with_autograd
     def save_calibration(self, path: str | Path) -> None:
         """Calibrate for both kinds of `inspect`, and save. The file holds some clean images."""
         self.calibrate(labelled=False)

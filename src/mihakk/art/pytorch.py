@@ -66,6 +66,20 @@ class _LastSquash(TorchFunctionMode):
         return self.result.data_ptr() == output.data_ptr() and self.result.numel() == output.numel()
 
 
+class LayerInputs(TorchFunctionMode):
+    """Shows what goes into each convolution and dense layer, channels last."""
+
+    def __init__(self, show: Callable[[Tensor], None]) -> None:
+        super().__init__()
+        self._show, self._last = show, None
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.conv2d, nn.functional.linear) and args and args[0] is not self._last:
+            self._last = args[0]
+            self._show(args[0].movedim(1, -1) if func is torch.conv2d else args[0])
+        return func(*args, **(kwargs or {}))
+
+
 @contextmanager
 def evaluating(network: nn.Module) -> Iterator[None]:
     training = [module for module in network.modules() if module.training]
@@ -80,7 +94,11 @@ def evaluating(network: nn.Module) -> Iterator[None]:
 
 def pytorch_copy(classifier: Any) -> Any:
     """An estimator like `classifier` that shares no weights with it."""
-    network, optimiser = copy.deepcopy((classifier.model, classifier.optimizer))
+    try:
+        network, optimiser = copy.deepcopy((classifier.model, classifier.optimizer))
+    except (TypeError, RuntimeError) as error:
+        raise InputError(f"PyTorch cannot copy this model: {error}") from error
+    network.zero_grad()
     extras = {}
     if isinstance(classifier, HuggingFaceClassifierPyTorch):
         # ART replaces `forward` with a closure, which would still call the original network.

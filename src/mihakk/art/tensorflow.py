@@ -13,6 +13,8 @@ from art.estimators.classification import KerasClassifier, TensorFlowV2Classifie
 from mihakk.art.settings import preprocessing_steps, shared_settings, twin
 from mihakk.errors import InputError
 
+_LAYERS = ("Conv2D", "DepthwiseConv2dNative", "MatMul", "BatchMatMulV2")
+
 
 def tensorflow_logits(
     classifier: Any,
@@ -34,6 +36,18 @@ def tensorflow_logits(
         return gradient
 
     return (lambda x: forward(x).numpy()), (lambda x, upstream: backward(x, upstream).numpy())
+
+
+def tensorflow_layers(classifier: Any) -> Callable[[np.ndarray], list[np.ndarray]]:
+    """What goes into each convolution and dense layer, and then the logits."""
+
+    @tf.function(reduce_retracing=True, autograph=False)
+    def forward(x: Any) -> Any:
+        logits = _logits(classifier, x)
+        layers = [op for op in logits.graph.get_operations() if op.type in _LAYERS]
+        return [*(tf.cast(op.inputs[0], tf.float32) for op in layers), logits]
+
+    return lambda x: [each.numpy() for each in forward(x)]
 
 
 def _logits(classifier: Any, x: Any) -> Any:
@@ -66,6 +80,8 @@ def tensorflow_copy(classifier: Any) -> Any:
         ) from error
     finally:
         random.setstate(state)
+    if not model.trainable_variables:
+        raise InputError("The model has no weights that can be trained.")
     model.set_weights(original.get_weights())
     if original.compiled:
         model.compile_from_config(original.get_compile_config())
@@ -100,29 +116,37 @@ class TrainableNetwork:
     def __init__(self, classifier: Any) -> None:
         self._variables = classifier.model.trainable_variables
         self.parameters = [torch.tensor(v.numpy(), requires_grad=True) for v in self._variables]
-        self._forward = tensorflow_logits(classifier)[0]
+        self._stored: list[int] = []
+        self.forward = tensorflow_logits(classifier)[0]
 
         @tf.function(reduce_retracing=True, autograph=False)
         def backward(x: Any, upstream: Any) -> Any:
             with tf.GradientTape() as tape:
+                tape.watch(x)
                 logits = _logits(classifier, x)
-            return tape.gradient(logits, self._variables, upstream)
+            found = tape.gradient(logits, [x, *self._variables], upstream)
+            return [each if each is None else tf.convert_to_tensor(each) for each in found]
 
-        self._backward = backward
+        self.backward = backward
 
     def __call__(self, x: torch.Tensor) -> torch.Tensor:
         self.store()
-        logits = torch.tensor(self._forward(x.numpy()), requires_grad=True)
-        logits.register_hook(lambda upstream: self._accumulate(x, upstream))
-        return logits
+        return _Call.apply(self, x, *self.parameters)
 
     def store(self) -> None:
-        for variable, parameter in zip(self._variables, self.parameters, strict=True):
-            variable.assign(parameter.detach().numpy())
+        if self._stored != (versions := [each._version for each in self.parameters]):
+            for variable, parameter in zip(self._variables, self.parameters, strict=True):
+                variable.assign(parameter.detach().numpy())
+            self._stored = versions
 
-    def _accumulate(self, x: torch.Tensor, upstream: torch.Tensor) -> None:
-        gradients = self._backward(x.numpy(), upstream.contiguous().numpy())
-        for parameter, gradient in zip(self.parameters, gradients, strict=True):
-            if gradient is not None:
-                step = torch.tensor(tf.convert_to_tensor(gradient).numpy())
-                parameter.grad = step if parameter.grad is None else parameter.grad + step
+
+class _Call(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, network: TrainableNetwork, x: torch.Tensor, *_: Any) -> torch.Tensor:
+        ctx.network, ctx.x = network, x.detach().numpy()
+        return torch.tensor(network.forward(ctx.x))
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        found = ctx.network.backward(ctx.x, upstream[0].contiguous().numpy())
+        return None, *(each if each is None else torch.tensor(each.numpy()) for each in found)

@@ -7,18 +7,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mihakk.backdoor import signals
+from mihakk.backdoor import transplant_signals
 from mihakk.backdoor.conformal import Reference, fewest_references
 from mihakk.backdoor.hosts import Hosts, shuffled
 from mihakk.backdoor.mistakes import provoke
 from mihakk.backdoor.model import Images, Model
 from mihakk.backdoor.sanity import checked_answers
+from mihakk.backdoor.signals import Baseline
 from mihakk.backdoor.suspects import Suspects
+from mihakk.backdoor.transplant import in_space
 from mihakk.errors import InputError
 from mihakk.runs import checkpoint
 
 # What an input is compared with: honest mistakes when its label is known, else all clean inputs.
 MISTAKES, INPUTS = "mistakes", "inputs"
+_FEWEST_LEARNED, _MOST_LEARNED, _MOST_LEARNED_VALUES = 30, 500, 2**25
+_CARRY_REFERENCES = 60
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,11 @@ class Calibration:
     hosts: Hosts
     fingerprint: np.ndarray
     clean: CleanSet | None = None
-    names: tuple[str, ...] = tuple(signals.MEANINGS)
+    names: tuple[str, ...] = ()
     references: dict[str, Reference] = field(default_factory=dict)
+    baseline: Baseline | None = None
+    carries: Reference | None = None
+    _learned: int = 0  # how many of the shuffled clean images went to the baseline
 
     @classmethod
     def start(cls, model: Model, images: Images, labels: Tensor) -> "Calibration":
@@ -63,25 +70,45 @@ class Calibration:
         sources: Tensor | None = None,
         origins: Tensor | None = None,
         task: str = "Inspecting",
-    ) -> tuple[np.ndarray, Tensor]:
-        """The signals of `rows`, and their source labels: as given for them, or else guessed."""
+    ) -> tuple[np.ndarray, Tensor, Tensor]:
+        """The signals of `rows`, their answers, and their true labels: as given, or guessed."""
         values = np.empty((len(rows), len(self.names)), np.float32)
-        used = torch.empty(len(rows), dtype=torch.long)
-        for part in self.model.batches(torch.arange(len(rows)), task, self.hosts.per_step):
+        answers, used = torch.empty(2, len(rows), dtype=torch.long)
+        copies = 1 if self.baseline else self.hosts.per_step
+        for part in self.model.batches(torch.arange(len(rows)), task, copies):
             known = [None if given is None else given[part] for given in (sources, origins)]
-            suspects = Suspects.gather(self.model, self.hosts, images[rows[part]], *known)
-            values[part.numpy()] = self._signals(suspects).numpy()
-            used[part] = suspects.source
-        return values, used
+            x = images[rows[part]]
+            found = self.baseline.measure(x) if self.baseline else self._transplanted(x, *known)
+            values[part.numpy()], answers[part], used[part] = found[0].numpy(), *found[1:]
+        return values, answers, used if sources is None else sources
 
-    def _signals(self, suspects: Suspects) -> Tensor:
-        given = suspects.x, suspects.logits, suspects.source, suspects.hosts, *suspects.usual_range
-        step = " ".join(self.names)
-        return checkpoint.resumed(step, given, lambda: [signals.measure(suspects, self.names)])[0]
+    def _transplanted(self, x: Tensor, *known: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        suspects = Suspects.gather(self.model, self.hosts, x, *known)
+        given = x, suspects.logits, suspects.source, suspects.hosts, *suspects.usual_range
+        (values,) = checkpoint.resumed(
+            " ".join(self.names), given, lambda: [transplant_signals.measure(suspects, self.names)]
+        )
+        return values, suspects.target, suspects.source
+
+    def carry(self, x: Tensor, origins: Tensor | None = None) -> np.ndarray:
+        """(n, 1): how well a small part of each image takes its answer to clean images."""
+        values = np.empty((len(x), 1), np.float32)
+        for part in self.model.batches(torch.arange(len(x)), "Moving marks", self.hosts.per_step):
+            own = None if origins is None else origins[part]
+            suspects = Suspects.gather(self.model, self.hosts, x[part], origins=own)
+            values[part.numpy(), 0] = in_space(suspects).carry.numpy()
+        return values
+
+    def carry_reference(self) -> Reference:
+        if self.carries is None:
+            x, rows = (each[:_CARRY_REFERENCES] for each in (self.hosts.images, self.hosts.rows))
+            self.carries = Reference(self.carry(x.float(), rows))
+        return self.carries
 
     def reference(self, kind: str, rate: float) -> Reference:
         needed = fewest_references(rate)
         if self.clean is not None and len(self.references.get(kind, ())) < needed:
+            self._learn(self.clean, needed)
             build = self._honest_mistakes if kind == MISTAKES else self._clean_inputs
             self.references[kind] = build(self.clean, rate)
         held = len(self.references.get(kind, ()))
@@ -89,12 +116,27 @@ class Calibration:
             raise InputError(_too_few(held, kind, rate, "the saved calibration holds"))
         return self.references[kind]
 
+    def _learn(self, clean: CleanSet, needed: int) -> None:
+        """From up to half of the clean images. Only a lower rate, needing more, splits anew."""
+        total, values = len(clean.labels), math.prod(self.model.shape)
+        most = min(_MOST_LEARNED, max(2 * _FEWEST_LEARNED, _MOST_LEARNED_VALUES // values))
+        count = max(0, min(most, total // 2, total - 2 * needed))
+        if self.names and count >= self._learned:
+            return
+        rows = shuffled(total, seed=1)[:count]
+        # Its mistakes are left for the references, which are always short of them.
+        rows = rows[clean.predicted[rows] == clean.labels[rows]]
+        is_enough = len(rows) >= _FEWEST_LEARNED
+        self.baseline = Baseline.learn(self.model, clean.images[rows]) if is_enough else None
+        self.names = self.baseline.names if self.baseline else tuple(transplant_signals.MEANINGS)
+        self._learned, self.references = count * is_enough, {}
+
     def _enough(self, rate: float) -> int:
         """The rate holds on average with fewer references too, but varies more."""
-        return math.ceil((6 if self.model.is_large else 20) / rate)
+        return math.ceil((20 if self.model.is_large else 100) / rate / (1 if self.baseline else 5))
 
     def _clean_inputs(self, clean: CleanSet, rate: float) -> Reference:
-        rows = shuffled(len(clean.labels), seed=1)[: self._enough(rate)]
+        rows = shuffled(len(clean.labels), seed=1)[self._learned :][: self._enough(rate)]
         if len(rows) < fewest_references(rate):
             raise InputError(_too_few(len(rows), INPUTS, rate, "the clean set has"))
         return Reference(self.measure(clean.images, rows, task="Calibrating")[0])
@@ -105,7 +147,8 @@ class Calibration:
         real = order[wrong][: self._enough(rate)]
         # Bent copies stand in for real mistakes, and make way as those approach 4 / rate.
         wanted = max(0, math.ceil((1 if self.model.is_large else 3) * (4 / rate - len(real))))
-        bent, origins = provoke(self.model, clean.images, clean.labels, order[~wrong], wanted)
+        unseen = order[self._learned :][~wrong[self._learned :]]
+        bent, origins = provoke(self.model, clean.images, clean.labels, unseen, wanted)
         if len(real) + len(bent) < fewest_references(rate):
             source = f"the {len(order)} clean images and bent copies of them give"
             raise InputError(_too_few(len(real) + len(bent), MISTAKES, rate, source))

@@ -1,6 +1,7 @@
 """A calibration on disk: plain arrays in an .npz, tied to the model by its answers."""
 
 import zipfile
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,12 @@ from mihakk.backdoor.conformal import Reference
 from mihakk.backdoor.hosts import Hosts
 from mihakk.backdoor.model import Model
 from mihakk.backdoor.pixels import Pixels
+from mihakk.backdoor.signals import Baseline
 from mihakk.errors import InputError
 from mihakk.runs.files import replacing
 
-FORMAT_VERSION = 2
-_MOST_BYTES = 2**29  # twice the most that hosts take
+FORMAT_VERSION = 3
+_MOST_BYTES = 2**32  # room for the twin of a model with 900 million weights
 _ALWAYS_STORED = {"signals", "input_shape", "channels_first", "low", "high", "range_declared"}
 _ALWAYS_STORED |= {"host_images", "host_labels", "host_rows", "fingerprint", "calibration_version"}
 
@@ -40,7 +42,13 @@ def save(path: Path, calibration: Calibration, pixels: Pixels) -> None:
         "host_rows": hosts.rows.numpy(),
         "hosts_per_step": hosts.per_step,
         "fingerprint": calibration.fingerprint,
+        "carries": calibration.carry_reference().values,
     }
+    if baseline := calibration.baseline:
+        lists = {"layer": baseline.layers, "twin": baseline.twin.weights if baseline.twin else []}
+        arrays |= {"layer_labels": baseline.labels.numpy(), "limits": baseline.limits.numpy()}
+        for name, tensors in lists.items():
+            arrays |= {f"{name}{place}": each.numpy() for place, each in enumerate(tensors)}
     for kind, reference in calibration.references.items():
         arrays[kind] = reference.values
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -85,4 +93,25 @@ def restore(arrays: dict[str, np.ndarray], model: Model) -> Calibration:
             "This calibration was made for a different model, or for other preprocessing: "
             "the answers on its stored images do not match. Calibrate again."
         )
+    calibration.baseline = _baseline(arrays, model) if "limits" in arrays else None
+    calibration.carries = Reference(arrays["carries"]) if "carries" in arrays else None
     return calibration
+
+
+def _baseline(arrays: dict[str, np.ndarray], model: Model) -> Baseline:
+    def numbered(name: str) -> list[torch.Tensor]:
+        keys = takewhile(arrays.__contains__, (f"{name}{place}" for place in count()))
+        return [torch.from_numpy(arrays[key]) for key in keys]
+
+    layers, weights = numbered("layer"), numbered("twin")
+    twin = model.copy() if weights else None
+    built = [*model.layers(torch.full((1, *model.shape), 0.5))[1], *(twin.weights if twin else [])]
+    if [each.shape[1:] for each in built] != [each.shape[1:] for each in layers + weights]:
+        raise InputError(
+            "This calibration was made for a model that answers the same but is built "
+            "differently, as in another framework. Calibrate again."
+        )
+    if twin:
+        twin.load(weights)
+    labels, limits = (torch.from_numpy(arrays[key]) for key in ("layer_labels", "limits"))
+    return Baseline(model, layers, labels, limits, twin)

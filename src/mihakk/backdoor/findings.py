@@ -10,7 +10,6 @@ from torch import Tensor
 from mihakk.backdoor import anomaly
 from mihakk.backdoor.calibration import INPUTS, MISTAKES, Calibration
 from mihakk.backdoor.cheapest_repair import cheapest_repair
-from mihakk.backdoor.hosts import Hosts
 from mihakk.backdoor.location import locate
 from mihakk.backdoor.model import Images, Model, with_autograd
 from mihakk.errors import InputError
@@ -32,7 +31,7 @@ class Findings:
     signals: dict[str, np.ndarray]  # each one's rarity on clean data, as -log(share)
     _model: Model = field(repr=False)
     images: Images = field(repr=False)  # as the algorithms see them: channels first, in 0-1
-    _hosts: Hosts | None = field(default=None, repr=False)
+    _calibration: Calibration | None = field(default=None, repr=False)
     _solved: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -42,7 +41,7 @@ class Findings:
         """For the L1 table and the location of images that were judged in another batch."""
         unknown = np.full(len(images), np.nan)
         verdicts = unknown, unknown, unknown, predicted, truth
-        return Findings(*verdicts, {}, self._model, images, self._hosts)
+        return Findings(*verdicts, {}, self._model, images, self._calibration)
 
     @cached_property
     def l1(self) -> np.ndarray:
@@ -79,10 +78,18 @@ class Findings:
         x, labels = self.images[rows], torch.from_numpy(self.true_label[rows])
         if not len(rows):
             return x[:, 0].numpy()
-        if self._hosts is not None:
-            return locate(self._model, self._hosts, x, labels)[:, 0].numpy()
+        if self._calibration is not None:
+            return locate(self._model, self._calibration.hosts, x, labels)[:, 0].numpy()
         change = (cheapest_repair(self._model, x, labels) - x).abs().amax(1).nan_to_num()
         return (change / change.amax((1, 2), keepdim=True).clamp(min=1e-9)).numpy()
+
+    @with_autograd
+    def carry_of(self, rows: np.ndarray) -> np.ndarray:
+        """How rarely a clean image's answer travels as well as each of these, as -log(share)."""
+        if self._calibration is None or not len(rows):
+            return np.zeros(len(rows))
+        values = self._calibration.carry(self.images[rows])
+        return self._calibration.carry_reference().surprise(values)[:, 0]
 
 
 def calibrated_findings(
@@ -90,13 +97,13 @@ def calibrated_findings(
 ) -> Findings:
     model = calibration.model
     reference = calibration.reference(INPUTS if labels is None else MISTAKES, rate)
-    predicted = model.predict(images)
     if labels is None:
         rows = torch.arange(len(images))
-        values, labels = calibration.measure(images, rows)
+        values, predicted, labels = calibration.measure(images, rows)
     else:
+        predicted = model.predict(images)
         rows = (predicted != labels).nonzero()[:, 0]
-        values, _ = calibration.measure(images, rows, labels[rows])
+        values = calibration.measure(images, rows, labels[rows])[0]
     judged = rows.numpy()
     score, p_value = np.zeros(len(images)), np.ones(len(images))
     surprise = np.zeros((len(images), len(calibration.names)))
@@ -104,7 +111,7 @@ def calibrated_findings(
     p_value[judged] = reference.p_value(score[judged])
     signals = dict(zip(calibration.names, surprise.T, strict=True))
     verdicts = p_value <= rate, score, p_value, predicted.numpy(), labels.numpy(), signals
-    return Findings(*verdicts, model, images, calibration.hosts)
+    return Findings(*verdicts, model, images, calibration)
 
 
 def paper_findings(model: Model, images: Images, labels: Tensor | None) -> Findings:

@@ -16,6 +16,12 @@ def from_spectrum(spectrum: Tensor) -> Tensor:
     return _cosines(spectrum.shape[-2]).T @ spectrum @ _cosines(spectrum.shape[-1])
 
 
+def mix_colours(x: Tensor, back: bool = False) -> Tensor:
+    """Brightness, and then differences of colour, which vary far less in photographs."""
+    axes = _cosines(x.shape[-3])
+    return ((axes.T if back else axes) @ x.flatten(-2)).view_as(x)
+
+
 def filtered(gains: Tensor, x: Tensor) -> Tensor:
     return from_spectrum(gains * to_spectrum(x))
 

@@ -1,17 +1,20 @@
 """What every algorithm sees of a classifier and of a set of images."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 from tqdm import tqdm
 
 from mihakk.errors import InputError, blamed_on_model
 from mihakk.runs.progress import bar_settings
 
 _PIXELS_PER_BATCH = 8 * 224 * 224  # for which ResNet-50 keeps about 1 GB
+_MOST_LAYERS, _WIDEST_LAYER = 8, 2048
 
 # For public calls: a server may make them in inference mode, where no gradient can be taken.
 with_autograd = torch.inference_mode(False)
@@ -40,6 +43,9 @@ class Model:
     classes: int
     verbose: bool = False
     shortcut: Callable[[Tensor], Tensor] | None = None
+    # The logits, after each convolution's or dense layer's input has been shown, channels last.
+    watched: Callable[[Tensor, Callable[[Tensor], None]], Tensor] | None = None
+    copy: Callable[[], "Trainable | None"] = lambda: None
 
     @property
     def quick(self) -> "Model":
@@ -65,6 +71,29 @@ class Model:
     @torch.no_grad()
     def logits(self, x: Tensor) -> Tensor:
         return _finite(torch.cat([self.function(part) for part in x.split(self.batch_size)]))
+
+    def layers(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The logits and, at several depths, each channel's mean and peak: one row an image."""
+        passes = [self._pass(part) for part in x.split(self.batch_size)]
+        kept = [torch.cat([each[n] for each in passes]) for n in (*self._depths, -1)]
+        return _finite(kept[-1]), kept[:-1] or kept
+
+    @torch.no_grad()
+    def _pass(self, x: Tensor) -> list[Tensor]:
+        seen: list[Tensor] = []
+        if self.watched is None:
+            return [self.function(x)]
+        logits = self.watched(x, lambda values: seen.append(_pooled(values)))
+        return [*seen, logits]
+
+    @cached_property
+    def _depths(self) -> list[int]:
+        """Past the first layer, which sees only pixels, and where rows are images."""
+        two, three = (self._pass(torch.full((n, *self.shape), 0.5))[:-1] for n in (2, 3))
+        pairs = zip(two, three, strict=True) if len(two) == len(three) else ()
+        found = [n for n, pair in enumerate(pairs) if n and tuple(map(len, pair)) == (2, 3)]
+        places = torch.linspace(0, len(found) - 1, min(len(found), _MOST_LAYERS))
+        return [found[round(place)] for place in places.tolist()]
 
     def margins(self, x: Tensor, label: int) -> Tensor:
         return margin(self.logits(x), torch.full((len(x),), label))
@@ -93,6 +122,32 @@ class Model:
             gradients.append(gradient)
             logits.append(output.detach())
         return _finite(torch.cat(logits)), _finite(torch.cat(gradients), "gradient")
+
+
+@dataclass(frozen=True)
+class Trainable:
+    """A copy of a model, whose answers follow `parameters`. It stays in evaluation mode."""
+
+    model: Model
+    parameters: list[Tensor]
+
+    @property
+    def weights(self) -> list[Tensor]:
+        return [each.detach().float().cpu() for each in self.parameters]
+
+    @torch.no_grad()
+    def load(self, weights: Sequence[Tensor]) -> None:
+        for parameter, values in zip(self.parameters, weights, strict=True):
+            parameter.copy_(values)
+
+
+def _pooled(values: Tensor) -> Tensor:
+    if values.ndim > 2:
+        places = tuple(range(1, values.ndim - 1))
+        values = torch.cat([values.mean(places), values.amax(places)], 1)
+    values = torch.atleast_2d(values).to("cpu", torch.float32, copy=True)
+    is_wide = values.shape[1] > _WIDEST_LAYER
+    return functional.adaptive_avg_pool1d(values, _WIDEST_LAYER) if is_wide else values
 
 
 def _finite(values: Tensor, name: str = "output") -> Tensor:

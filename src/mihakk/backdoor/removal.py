@@ -25,8 +25,8 @@ def repaired(calibration: Calibration, images: ImageArray, rate: float) -> np.nd
     flagged = torch.from_numpy(np.flatnonzero(findings.flagged))
     for part in model.batches(flagged, "Removing triggers", calibration.hosts.per_step):
         rows = part.numpy()
-        before, sources = images[rows], torch.from_numpy(findings.true_label[rows])
-        suspects = Suspects.gather(model, calibration.hosts, before, sources)
+        before = images[rows]
+        suspects = Suspects.gather(model, calibration.hosts, before)
         after = pixels.from_unit(_without_triggers(suspects, clear[part])).numpy()
         changed = after != pixels.from_unit(before).numpy()
         after = after if result.dtype.kind == "f" else after.round()

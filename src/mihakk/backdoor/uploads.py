@@ -21,6 +21,7 @@ FEWEST = 3  # distinct images, for a finding
 _OVERWHELMING = 10  # a score's excess over the log of the number of images
 _PAST_DOUBT = 3  # times that bar. A large patch can mislead the witness too
 _CARRIES = 3  # the surprise of a mark that carries further than 95% of honest ones
+_MOST_CARRIED = 40
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ class Standing:
 
     @classmethod
     def of(cls, found: Findings) -> "Standing":
-        carry = found.signals.get("carry", np.zeros(len(found)))
+        # Costly, so only for the images that a finding could rest on.
+        carry, ranked = np.full(len(found), np.nan), np.argsort(-found.score)
+        rows = ranked[found.flagged[ranked]][:_MOST_CARRIED]
+        carry[rows] = found.carry_of(rows)
         verdicts = found.predicted != found.true_label, found.flagged, found.p_value, found.score
         return cls(*verdicts, carry, found.predicted, found.true_label, thumbnails(found.images))
 
@@ -134,7 +138,8 @@ def _aim(test: Test, witness: Witness, past_doubt: float, group: Standing) -> li
     crowd = group[group.predicted == common[0]]
     if _is_crowded(group, witness) and len(crowd.score) >= FEWEST and is_fooled(crowd):
         return [label for label in common if counts[label] >= FEWEST]
-    if np.median(group.carry) > _CARRIES and is_fooled(group):
+    carries = group.carry[~np.isnan(group.carry)]
+    if len(carries) >= FEWEST and np.median(carries) > _CARRIES and is_fooled(group):
         return common
     return []
 

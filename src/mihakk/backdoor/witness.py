@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from mihakk.backdoor.hosts import shuffled
 from mihakk.backdoor.model import Images
-from mihakk.backdoor.poison.rows import outlines
+from mihakk.backdoor.outlines import outlines
 
 _SIDE, _MOST_CLEAN = 32, 2000
 _SURE = 1.64  # standard errors, for 95%

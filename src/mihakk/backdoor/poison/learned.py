@@ -9,21 +9,18 @@ from scipy.stats import poisson
 from torch import Tensor
 from torch.nn import functional
 
-from mihakk.backdoor.hosts import shuffled
-from mihakk.backdoor.model import Images, Model
-from mihakk.backdoor.poison.mark import FEWEST_ROWS
+from mihakk.backdoor.model import Images
+from mihakk.backdoor.poison.groups import FEWEST_ROWS
 from mihakk.errors import InputError
 
 _UNLIKELY = (0.01, 0.05)
 _SLACK, _CHANCE = 4, 0.001
 _LEAST_SHARE = 0.001  # a large set has that many hard rows of its own
-_MOST_LOGITS = 2**24
 
 
-def require_learned(model: Model, images: Images, labels: Tensor) -> None:
-    rows = shuffled(len(labels))[: _MOST_LOGITS // model.classes]
-    logits = torch.cat([model.logits(images[part]) for part in model.batches(rows, "Checking")])
-    given = labels[rows]
+def require_learned(images: Images, labels: Tensor, rows: Tensor, logits: Tensor) -> None:
+    """`logits` are the model's for a sample of `rows`."""
+    given, classes = labels[rows], logits.shape[1]
     # Label smoothing leaves a model less sure than it could be, which would hide the poison.
     scale = min((1, 1.5, 2, 3), key=lambda s: float(functional.cross_entropy(s * logits, given)))
     chances = (scale * logits).softmax(1)
@@ -32,9 +29,9 @@ def require_learned(model: Model, images: Images, labels: Tensor) -> None:
         ruled_out = rows[is_unlikely[range(len(rows)), given]]
         # Copies of one hard row, as oversampling makes, count once.
         distinct = {hash(images[row[None]].numpy().tobytes()): int(row) for row in ruled_out}
-        seen = labels[list(distinct.values())].bincount(minlength=model.classes)
+        seen = labels[list(distinct.values())].bincount(minlength=classes)
         expected = (chances * is_unlikely).sum(0)
-        is_too_many = poisson.sf(seen - 1, _SLACK * expected) < _CHANCE / model.classes
+        is_too_many = poisson.sf(seen - 1, _SLACK * expected) < _CHANCE / classes
         excess = (
             seen
             * (seen >= max(FEWEST_ROWS, _LEAST_SHARE * len(rows)))
