@@ -14,9 +14,9 @@ from benchmarks.backdoor.detection import split
 from benchmarks.backdoor.zoo.cases import Case
 from benchmarks.backdoor.zoo.train import train
 from mihakk.art import GroundTruthLabelDetector
+from mihakk.backdoor.uploads import Standing
 
 CLEAN, FEW = 300, 60
-FIELDS = ("flagged", "score", "p_value", "predicted", "true_label", "signals")
 
 
 def recompressed(picture, quality=50):
@@ -86,18 +86,13 @@ def _measured(name):
     detector, classes = GroundTruthLabelDetector(classifier, clean=clean), classifier.nb_classes
 
     def inspected(*arrays):
-        findings = detector.inspect(*arrays)
-        return {field: getattr(findings, field) for field in FIELDS}
+        return Standing.of(detector.inspect(*arrays))
 
     def pool(x, y):
-        return {"x": x, "alone": inspected(x), "labelled": inspected(x, y)}
+        return [inspected(x), inspected(x, y)]
 
     def relabelled(rows, labels):
-        alone = pools["honest"]["alone"]
-        alone = {field: alone[field][rows] for field in FIELDS[:-1]} | {
-            "signals": {signal: values[rows] for signal, values in alone["signals"].items()}
-        }
-        return {"x": x[rows], "alone": alone, "labelled": inspected(x[rows], labels)}
+        return [pools["honest"][0][rows], inspected(x[rows], labels)]
 
     pools = {"honest": pool(x, y)}
     if fired:
@@ -107,7 +102,7 @@ def _measured(name):
         others = np.random.default_rng(0).integers(1, classes, FEW)
         pools["wrong labels"] = relabelled(last, (y[last] + others) % classes)
         pools["one class, wrong labels"] = relabelled(one, (y[one] + others[: len(one)]) % classes)
-        oddest = pools["honest"]["alone"]["score"].argmax()
+        oddest = pools["honest"][0].score.argmax()
         pools["near-copies"] = pool(near_copies(x[oddest]), np.full(50, (y[oddest] + 1) % classes))
         for label, shift in SHIFTS.items():
             pools[label] = pool(shifted(x[last], shift), y[last])

@@ -2,7 +2,6 @@
 
 import argparse
 from collections import Counter
-from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -14,24 +13,13 @@ from mihakk.backdoor.witness import Witness
 
 SIZE, RATE, DRAWS = 300, 0.05, 20
 DEVELOPMENT = [
-    *(
-        "mnist/clean/0",
-        "mnist/warping/0",
-        "mnist/all-to-all/0",
-        "mnist/square16/2",
-        "gtsrb-vgg-clean-0",
-    ),
-    *(f"cifar10-vgg-{kind}-0" for kind in ("clean", "wanet", "blended")),
+    *("mnist/clean/0", "mnist/warping/0", "mnist/all-to-all/0", "gtsrb-vgg-clean-0"),
+    *(f"cifar10-vgg-{kind}" for kind in ("clean-0", "wanet-0", "adaptive_blend-1", "sig-0")),
 ]
 HELD_OUT = [
     *("mnist/clean/2", "mnist/clean/dense/2", "mnist/square2/2", "mnist/blended/2"),
-    *(
-        "gtsrb-vgg-badnets-1",
-        "cifar10-vgg-bpp-1",
-        "cifar10-vgg-sig-0",
-        "cifar10-vgg-adaptive_blend-1",
-        "cifar10-vgg-clean-1",
-    ),
+    *("cifar10/clean/2", "gtsrb-mobilenet-clean-10", "gtsrb-mobilenet-low_frequency-10"),
+    *("gtsrb-vgg-sample_specific-10", "cifar10-mobilenet-wanet-10"),
 ]
 # A pool, how many of the uploads come from it, and how many there are in all.
 MIXES = [
@@ -45,21 +33,12 @@ MIXES = [
 ]
 
 
-def standing(pool, kind):
-    class Found(SimpleNamespace):
-        def __len__(self):
-            return len(self.score)
-
-    return Standing.of(Found(**pool[kind], images=torch.from_numpy(pool["x"])))
-
-
 def verdicts(name, draws):
     """The calibration stays, and the uploads are drawn anew."""
     stored, random = measured(name), np.random.default_rng(0)
     x, y, _ = stored["clean"]
     witness = Witness(torch.from_numpy(x), y, 43 if name.startswith("gtsrb") else 10)
-    kinds = "alone", "labelled"
-    pools = {n: [standing(pool, kind) for kind in kinds] for n, pool in stored["pools"].items()}
+    pools = stored["pools"]
     if (mistakes := pools["honest"][1].judged).sum() >= 40:
         pools["honest mistakes"] = [each[mistakes] for each in pools["honest"]]
     for pool, count, size in MIXES:

@@ -42,6 +42,16 @@ def test_without_labels_the_rate_is_of_all_clean_inputs(detector):
     assert 0.01 < detector.inspect(UNSEEN[0]).flagged.mean() < 0.09
 
 
+def test_screening_takes_three_passes_an_image():
+    net, passes = world.network(), []
+    net.register_forward_hook(lambda _, inputs, output: passes.append(len(output)))
+    detector = GroundTruthLabelDetector(world.wrapped(net), clean=CLEAN)
+    detector.inspect(UNSEEN[0][:1])
+    passes.clear()
+    detector.inspect(UNSEEN[0])
+    assert sum(passes) == 3 * len(UNSEEN[0]) + 16  # those see that the model has not changed
+
+
 def test_the_rate_holds_when_every_clean_image_is_also_a_host():
     few = GroundTruthLabelDetector(world.wrapped(), clean=(CLEAN[0][:45], CLEAN[1][:45]))
     assert few.inspect(UNSEEN[0][:200]).flagged.mean() < 0.15
@@ -190,7 +200,7 @@ def test_saving_never_replaces_another_kind_of_file(detector, tmp_path):
     assert list(np.load(tmp_path / "data.npz")) == ["x"]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_calibration_of_each_released_version_still_opens(version):
     here, net = Path(__file__).parent, world.network()
     with np.load(here / "version_1" / "weights.npz") as weights:

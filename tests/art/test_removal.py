@@ -2,11 +2,19 @@ import copy
 
 import numpy as np
 import pytest
+import torch
 from art.defences.transformer import Transformer
 from art.estimators import classification as art
 from torch import nn
 
-from mihakk.art import BackdoorUnlearning, GroundTruthLabelDetector, TriggerRemoval, square_trigger
+from mihakk.art import (
+    BackdoorUnlearning,
+    GroundTruthLabelDetector,
+    TriggerRemoval,
+    UnlearningWarning,
+    blended_trigger,
+    square_trigger,
+)
 from mihakk.errors import InputError
 from tests.backdoor import world
 from tests.backdoor.world import CLEAN, TRIGGERED, UNSEEN
@@ -64,10 +72,40 @@ def test_unlearning_returns_a_cured_copy(build, from_images):
     defence = BackdoorUnlearning(classifier, flagged=flagged)
     fixed = defence(layout(CLEAN[0]))
     assert isinstance(defence, Transformer)
+    assert (defence.check.outcome, defence.check.kept_back >= 3) == ("passed", True)
     assert type(fixed) is type(classifier)
     assert (fixed.predict(attacked).argmax(1) == world.TARGET).mean() < 0.03
     assert accuracy(fixed, x, y) > accuracy(classifier, x, y) - 0.02
     assert np.array_equal(classifier.predict(attacked), before)
+
+
+def test_a_trigger_over_the_whole_image_is_unlearned():
+    trigger = blended_trigger(0.2)
+    classifier = world.wrapped(world.trained(*world.poisoned(trigger)[:2]))
+    attacked = trigger(UNSEEN[0][UNSEEN[1] != world.TARGET])
+    fixed = BackdoorUnlearning(classifier, flagged=attacked[:10])(CLEAN[0])
+    assert accuracy(classifier, attacked, world.TARGET) > 0.9
+    assert accuracy(fixed, attacked[10:], world.TARGET) < 0.05
+
+
+def test_unlearning_says_when_the_backdoor_is_still_there():
+    def wired_in(network, inputs, logits):
+        return logits + 1000 * inputs[0][:, :, 0, 0] * torch.eye(10)[world.TARGET]
+
+    network = world.network()
+    network.register_forward_hook(wired_in)
+    defence = BackdoorUnlearning(world.wrapped(network), flagged=TRIGGERED[0][:10], steps=20)
+    with pytest.warns(UnlearningWarning, match="failed.*100% on 3 images"):
+        defence(CLEAN[0])
+    assert defence.check.outcome == "failed"
+
+
+def test_unlearning_says_when_it_had_no_image_to_keep_back():
+    defence = BackdoorUnlearning(world.wrapped(), flagged=TRIGGERED[0][:1])
+    with pytest.warns(UnlearningWarning, match="could not be checked"):
+        fixed = defence(CLEAN[0])
+    assert defence.check.outcome == "inconclusive"
+    assert accuracy(fixed, TRIGGERED[0], world.TARGET) < 0.05
 
 
 def test_a_clean_model_has_nothing_to_unlearn():

@@ -12,7 +12,13 @@ from art.defences.preprocessor.preprocessor import PreprocessorPyTorch
 from art.estimators.classification import KerasClassifier, PyTorchClassifier, TensorFlowV2Classifier
 from torch import Tensor
 
-from mihakk.art.pytorch import LayerInputs, evaluating, pytorch_copy, pytorch_logits, pytorch_weights
+from mihakk.art.pytorch import (
+    LayerInputs,
+    evaluating,
+    pytorch_copy,
+    pytorch_logits,
+    pytorch_weights,
+)
 from mihakk.art.settings import preprocessing_steps
 from mihakk.art.shortcut import faster_ways, first_that_agrees
 from mihakk.backdoor.model import Model, Trainable

@@ -94,7 +94,9 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
         if start is None:
             model = model_of(self.classifier, images.pixels, self.verbose)
             rows = shuffled(len(labels))[:_CHECKED_ROWS]
-            start = Calibration.start(model, ImageArray(images.array[rows.numpy()], images.pixels), labels[rows])
+            start = Calibration.start(
+                model, ImageArray(images.array[rows.numpy()], images.pixels), labels[rows]
+            )
         found = find_poison(start.model, images, labels)
         is_clean = np.ones(len(images), int)
         for poison in found:

@@ -29,3 +29,12 @@ def warped(x: Tensor, knots: Tensor) -> Tensor:
     still = functional.affine_grid(torch.eye(2, 3)[None], [1, 1, *x.shape[2:]], False)
     grid = (still + 2 * flow.permute(0, 2, 3, 1)).expand(len(x), -1, -1, -1)
     return functional.grid_sample(x, grid, padding_mode="border", align_corners=False)
+
+
+def agreed_pixels(group: Tensor, *ordinary: Tensor) -> Tensor:
+    """A patch: where the group agrees on values that ordinary images seldom have."""
+    values = group.median(0).values
+    agreed = (group - values).abs().quantile(0.8, 0) < 0.05
+    for rows in ordinary:
+        agreed &= ((rows - values).abs() < 0.1).float().mean(0) < 0.4
+    return agreed & (agreed.float().mean() < 0.5)

@@ -20,7 +20,7 @@ def trained_twin(model: Model, x: Tensor) -> Trainable | None:
 
     def train() -> list[Tensor]:
         random, batch = torch.Generator().manual_seed(0), 8 if model.is_large else 32
-        training = Distillation(twin, answers, _STEPS, _RATE, _DECAY)
+        training = Distillation(twin, _STEPS, _RATE, _DECAY, usual_margin(answers) / 3)
         for _ in model.batches(torch.arange(_STEPS), "Retraining a copy", model.batch_size):
             first, second = x[torch.randint(len(x), (2, batch), generator=random)]
             mixed = varied(first, second, random)
@@ -51,17 +51,17 @@ def moved(x: Tensor, random: torch.Generator) -> Tensor:
 
 
 class Distillation:
-    """Fits a copy to given logits, the same way whatever the scale of its weights and answers.
+    """Fits a copy to given logits, the same way whatever the scale of its weights.
 
     `rate` is a share of each tensor's size, within usual bounds, and
      `decay` about twice the share that an unused
-    weight loses in all. `answers` are the original's on clean images.
+    weight loses in all.
     """
 
     def __init__(
-        self, student: Trainable, answers: Tensor, steps: int, rate: float, decay: float
+        self, student: Trainable, steps: int, rate: float, decay: float, temperature: float
     ) -> None:
-        self._student, self.temperature = student, usual_margin(answers) / 3
+        self._student, self._temperature = student, temperature
         rates = [rate * min(max(size, 0.01), 0.1) for size in _sizes(student.parameters)]
         groups = [
             {"params": [parameter], "lr": own, "weight_decay": decay / steps / own}
@@ -74,9 +74,9 @@ class Distillation:
 
     @torch.enable_grad()
     def step(self, x: Tensor, logits: Tensor) -> None:
-        model, wanted = self._student.model.quick, (logits / self.temperature).softmax(1)
+        model, wanted = self._student.model.quick, (logits / self._temperature).softmax(1)
         for part, goal in zip(*(each.split(model.batch_size) for each in (x, wanted)), strict=True):
-            given = model.function(part) / self.temperature
+            given = model.function(part) / self._temperature
             functional.cross_entropy(given, goal, reduction="sum").backward()
         self._optimiser.step()
         self._optimiser.zero_grad()

@@ -77,7 +77,7 @@ class _Search:
     def _marks(self, label: int, rows: Tensor, views: dict[str, Tensor]) -> list[_Mark]:
         """One trigger can hide another, so the rows that are left are searched again."""
         elsewhere = (self.labels[self._sample] != label).nonzero()[:_MOST_OTHERS, 0]
-        left = _distinct(views["pattern"])
+        left = _distinct(views["detail"])
         if min(len(left), len(elsewhere)) < 2 * FEWEST_ROWS:
             return []
         proof = Proof(self.model, self.images, self._pool, label, self._sample[elsewhere])
@@ -132,5 +132,7 @@ def _bear(marks: list[_Mark], views: dict[str, Tensor]) -> Tensor:
 
 def _distinct(values: Tensor) -> Tensor:
     """Copies of a row, such as oversampling makes, would seem to share a mark."""
-    places = {hash(row.numpy().tobytes()): n for n, row in enumerate(values.mul(64).round().short())}
+    places = {
+        hash(row.numpy().tobytes()): n for n, row in enumerate(values.mul(64).round().short())
+    }
     return torch.tensor(sorted(places.values()))

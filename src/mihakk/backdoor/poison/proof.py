@@ -1,6 +1,6 @@
 """The test that every proposed group faces: are these ordinary pictures, labelled for a mark?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -8,10 +8,12 @@ from torch import Tensor
 
 from mihakk.backdoor.model import Images, Model
 from mihakk.backdoor.outlines import outlines
+from mihakk.backdoor.stamp import agreed_pixels
 
-_NEIGHBOURS, _COMPARED, _ASKED = 3, 300, 48
-_VARIED = 0.25  # of a group's neighbours, at least, lie outside it
-_FAMILIAR = 0.6  # times as like their nearest pictures as ordinary rows are, at least
+_NEIGHBOURS, _COMPARED, _ASKED = 3, 200, 24
+_FEWEST_WITHOUT_PATCH = 24  # fewer can be picked from any label to look out of place
+_VARIED = 0.5  # times as many of a group's neighbours lie outside it as of its label's rows do
+_ORDINARY = 0.6  # times as varied as other rows, and as like their nearest pictures, at least
 _SURE = 3.0  # standard errors
 
 
@@ -22,19 +24,20 @@ class Pool:
     rows: Tensor
     labels: Tensor
     sketches: Tensor
+    hidden: Tensor | None = None
+
+    def without(self, patch: Tensor) -> "Pool":
+        return replace(self, hidden=patch)
 
     @cached_property
     def outlines(self) -> Tensor:
-        return self.outlines_without(None)
+        return torch.cat([outlines(part, self.hidden) for part in self.sketches.split(256)])
 
-    def outlines_without(self, hidden: Tensor | None) -> Tensor:
-        return torch.cat([outlines(part, hidden) for part in self.sketches.split(256)])
-
-    def neighbours(self, x: Tensor, hidden: Tensor | None) -> tuple[Tensor, Tensor]:
-        """How alike they are, and their places in the pool, leaving out each image itself and its copies."""
-        pool = self.outlines if hidden is None else self.outlines_without(hidden)
-        likeness = outlines(x, hidden) @ pool.T
-        return likeness.masked_fill_(likeness > 1 - 1e-5, -1).topk(_NEIGHBOURS)
+    def neighbours(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """How alike they are, and their places in the pool. No image is its own neighbour."""
+        likeness, places = (outlines(x, self.hidden) @ self.outlines.T).topk(_NEIGHBOURS + 1)
+        order = (likeness > 1 - 1e-5).byte().argsort(stable=True)[:, :-1]
+        return likeness.gather(1, order), places.gather(1, order)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,43 +52,52 @@ class Proof:
         """None unless the model obeys the rows, and they are mislabelled or their mark decides."""
         compared = _COMPARED // (1 + 2 * self.model.is_large)
         group, kin, others = (self.images[rows[:compared]] for rows in (members, rest, self.others))
-        if self._answered(group) < 0.5:
+        patch = agreed_pixels(group, kin, others)
+        variety = [float(rows.std(0)[~patch].mean()) for rows in (group, kin, others)]
+        if variety[0] < _ORDINARY * min(variety[1:]):
             return None
-        patch = _agreed_pixels(group, kin, others)
-        hidden = patch if patch.any() else None
-        likeness, near = self.pool.neighbours(torch.cat([group, kin, others]), hidden)
+        is_patch = bool(patch.any()) and self._patch_decides(patch, group, kin, others)
+        if not is_patch and len(members) < _FEWEST_WITHOUT_PATCH:
+            return None
+        pool = self.pool.without(patch) if is_patch else self.pool
+        likeness, near = pool.neighbours(group)
         # Frames of one object, or a variety of a class, are like each other and nothing else.
-        if (~torch.isin(self.pool.rows[near[: len(group)]], members)).float().mean() < _VARIED:
+        outside = (~torch.isin(pool.rows[near], members)).float().mean()
+        if outside < _VARIED * len(rest) / (len(rest) + len(members)):
             return None
+        usual_likeness, usually_near = pool.neighbours(torch.cat([kin, others]))
         # Junk is like no other row, and the model learns it by heart.
-        if likeness[: len(group)].mean() < _FAMILIAR * likeness[len(group) :].mean():
-            return None
-        astray = (self.pool.labels[near] != self.label).float().mean(1)
+        familiarity = likeness.mean() / usual_likeness.mean()
+        astray = (pool.labels[torch.cat([near, usually_near])] != self.label).float().mean(1)
         suspect, usual, foreign = astray.split([len(group), len(kin), len(others)])
         error = float((suspect.var() / len(suspect) + usual.var() / len(usual)).sqrt()) + 0.01
         excess = float(suspect.mean() - usual.mean())
-        if excess < -_SURE * error:  # these are the label's honest rows, and the rest is odd
+        is_the_rest_odd = excess < -_SURE * error
+        if familiarity < _ORDINARY or is_the_rest_odd:
             return None
-        values, shift = group.median(0).values, group.mean(0) - kin.mean(0)
-        if hidden is not None:
-            donors = others[torch.arange(len(group)) % len(others)]
-            comes = self._answered(values.where(patch, others)) >= 0.7
-            if comes or self._answered(donors.where(patch, group)) <= 0.3:
-                return "patch"
+        if self._answered(group) < 0.5:
+            return None
+        if is_patch:
+            return "patch"
+        shift = group.mean(0) - kin.mean(0)
         if self._answered(others + shift) >= 0.7 or self._answered(group - shift) <= 0.3:
             return "overlay"
         needed = max(_SURE * error, float(foreign.mean() - usual.mean()) / 2)
         return "varying" if excess > needed else None
 
+    def _patch_decides(self, patch: Tensor, group: Tensor, kin: Tensor, others: Tensor) -> bool:
+        """The label comes or goes with that part of the group, and not with its kin's."""
+
+        def answered(inside: Tensor, outside: Tensor) -> float:
+            turns = torch.arange(_ASKED)
+            return self._answered(
+                inside[turns % len(inside)].where(patch, outside[turns % len(outside)])
+            )
+
+        if (comes := answered(group, others)) > 0.5 and comes - answered(kin, others) > 0.5:
+            return True
+        return (stays := answered(others, group)) < 0.5 and answered(others, kin) - stays > 0.5
+
     def _answered(self, x: Tensor) -> float:
         answers = self.model.quick.logits(x[:_ASKED].clamp(0, 1)).argmax(1)
         return float((answers == self.label).float().mean())
-
-
-def _agreed_pixels(group: Tensor, *ordinary: Tensor) -> Tensor:
-    """Where the group agrees on a value that other rows seldom have."""
-    values = group.median(0).values
-    agreed = (group - values).abs().quantile(0.8, 0) < 0.05
-    for rows in ordinary:
-        agreed &= ((rows - values).abs() < 0.1).float().mean(0) < 0.4
-    return agreed & (agreed.float().mean() < 0.5)

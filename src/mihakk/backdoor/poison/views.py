@@ -15,7 +15,9 @@ def describe(model: Model, x: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
     """The logits, and each view's numbers as measured."""
     logits, layers = model.layers(x)
     narrowed = [
-        each if each.shape[1] <= _WIDEST_LAYER else functional.adaptive_avg_pool1d(each, _WIDEST_LAYER)
+        each
+        if each.shape[1] <= _WIDEST_LAYER
+        else functional.adaptive_avg_pool1d(each, _WIDEST_LAYER)
         for each in layers
     ]
     spectrum = mix_colours(to_spectrum(x))
