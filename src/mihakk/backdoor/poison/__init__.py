@@ -87,7 +87,8 @@ class _Search:
             tried: list[Tensor] = []
             for view, values in views.items():
                 others = self._sampled[view][elsewhere]
-                for group in parted_groups(values[left], others, misfit[left]):
+                own = values if len(left) == len(values) else values[left]
+                for group in parted_groups(own, others, misfit[left]):
                     members = group.members
                     # One that adds next to nothing would add mostly its own mistakes.
                     is_known = (members & ~taken).sum() <= 0.02 * members.sum()

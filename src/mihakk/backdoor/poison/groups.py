@@ -25,36 +25,34 @@ def parted_groups(own: Tensor, others: Tensor, misfit: Tensor) -> list[Group]:
     It starts from the worst misfits, the furthest rows, and one end of the widest direction.
     A group's direction and its members are then each fitted to the other in turn.
     """
-    centre = own.mean(0)
-    own, others = own - centre, others - centre
-    lengths, elsewhere = own.square().sum(1, keepdim=True), others.mean(0)
-    starts = (misfit, 10), (lengths[:, 0], 20), (_along_widest(own, lengths), 20)
-    members = torch.stack([_highest(values, part) for values, part in starts], 1)
+    whole, lengths, elsewhere = own.sum(0), own.norm(dim=1).square(), others.mean(0)
+    centre = whole / len(own)
+    remoteness = lengths - 2 * own @ centre
+    starts = (misfit, 10), (remoteness, 20), (_along_widest(own, remoteness), 20)
+    members = torch.stack([_highest(values, part) for values, part in starts])
     for step in range(_STEPS):
-        count = members.sum(0).clamp(2, len(own) - 1)
-        total = own.T @ members.float()
-        rest = -total / (len(own) - count)
+        count = members.sum(1, keepdim=True).clamp(2, len(own) - 1)
+        total = members.float() @ own
+        rest = (whole - total) / (len(own) - count)
         # What tells the label from others is no mark, so that direction is taken out.
-        label = functional.normalize(rest - elsewhere[:, None], dim=0)
+        label = functional.normalize(rest - elsewhere)
         weights = total / count - rest
-        weights = weights - label * (label * weights).sum(0)
-        directions = torch.cat([weights, label, rest], 1)
-        offsets = (directions * rest.repeat(1, 3)).sum(0)
-        strength, labelled, resting = (own @ directions - offsets).chunk(3, 1)
+        weights = weights - label * (label * weights).sum(1, keepdim=True)
+        directions = torch.cat([weights, label, rest])
+        offsets = (directions * rest.repeat(3, 1)).sum(1, keepdim=True)
+        strength, labelled, resting = (directions @ own.T - offsets).chunk(3)
         # A member is scored as if it had had no part in the direction.
-        itself = lengths - 2 * resting - rest.square().sum(0) - labelled.square()
+        itself = lengths - 2 * resting - offsets.chunk(3)[2] - labelled.square()
         strength = ((count * strength - itself) / (count - 1)).where(members, strength)
-        high = strength.where(members, torch.nan).nanquantile(0.5 if step else 0.9, 0)
-        low = strength.where(~members, torch.nan).nanmedian(0).values
+        high = strength.where(members, torch.nan).nanquantile(0.5 if step else 0.9, 1, True)
+        low = strength.where(~members, torch.nan).nanmedian(1, True).values
         before, members = members, strength > (high + low) / 2
-        if ((members != before).sum(0) <= 0.002 * count).all():
+        if ((members != before).sum(1, keepdim=True) <= 0.002 * count).all():
             break
-    usual, found = others @ weights - offsets[: len(starts)], []
+    usual, found = weights @ others.T - offsets[: len(starts)], []
     for n in range(len(starts)):
-        level = _parting_level(strength[:, n], usual[:, n], members[:, n])
-        if level is not None:
-            whole = level + float(offsets[n] + centre @ weights[:, n])
-            found.append(Group(strength[:, n] > level, weights[:, n], whole))
+        if (level := _parting_level(strength[n], usual[n], members[n])) is not None:
+            found.append(Group(strength[n] > level, weights[n], level + float(offsets[n])))
     return found
 
 
@@ -63,11 +61,11 @@ def _highest(values: Tensor, part: int) -> Tensor:
     return values >= values.topk(count).values[-1]
 
 
-def _along_widest(centred: Tensor, lengths: Tensor) -> Tensor:
-    """By power iteration, signed so that the longer tail is the high one."""
-    along = torch.linspace(-1, 1, len(centred)) + lengths[:, 0] / lengths.mean().clamp(min=1e-9)
+def _along_widest(rows: Tensor, along: Tensor) -> Tensor:
+    """By power iteration from `along`, signed so that the longer tail is the high one."""
     for _ in range(6):
-        along = functional.normalize(centred @ (along @ centred), dim=0)
+        along = rows @ (functional.normalize(along - along.mean(), dim=0) @ rows)
+    along = functional.normalize(along - along.mean(), dim=0)
     return along * along.pow(3).sum().sign()
 
 

@@ -1,4 +1,4 @@
-"""Three descriptions of a row, each scaled so that what is rare in the set looks large."""
+"""Four descriptions of a row, each scaled so that what is rare in the set looks large."""
 
 import torch
 from torch import Tensor
@@ -8,6 +8,7 @@ from mihakk.backdoor.frequencies import mix_colours, to_spectrum
 from mihakk.backdoor.model import Model
 
 _WIDEST_LAYER, _ENOUGH_SIDE, _BANDS = 256, 40, 8
+_TURNS = 7.3  # over the pixel range; not whole, so that black and white differ
 _FURTHEST = 4  # standard deviations, so that no one coefficient makes a row stand out
 
 
@@ -24,7 +25,10 @@ def describe(model: Model, x: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
     shrinkage = max(1, min(x.shape[2:]) // _ENOUGH_SIDE)
     down, across = (side // shrinkage for side in x.shape[2:])
     energies = functional.adaptive_avg_pool2d(spectrum.square(), _BANDS) + 1e-6
+    # On this dial, a plain patch points one way and a picture's own pixels point anywhere.
+    dial = 2 * torch.pi * _TURNS * x[:, :, ::shrinkage, ::shrinkage].mean(1).flatten(1)
     return logits, {
+        "values": torch.cat([dial.cos(), dial.sin()], 1),
         "pattern": spectrum[:, :, :down, :across].flatten(1),
         "features": torch.cat(narrowed, 1),
         "detail": energies.log().flatten(1),
@@ -54,8 +58,9 @@ class Whitening:
 
 
 def whitenings(sample: dict[str, Tensor]) -> dict[str, Whitening]:
-    """A photograph's frequencies are nearly independent already."""
+    """The two wide views are nearly independent already."""
+    wide = ("values", "pattern")
     return {
-        name: Whitening(values) if name == "pattern" else Whitening(values).decorrelated(values)
+        name: Whitening(values) if name in wide else Whitening(values).decorrelated(values)
         for name, values in sample.items()
     }
