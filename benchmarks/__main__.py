@@ -6,7 +6,7 @@ import sys
 STEPS = {
     "arabic": "strength speed scale paper hardening tables",
     "backdoor": "detection uploads scanning speed filtering large_model scale removal paper "
-    "pipelines tables",
+    "pipelines zoo tables",
 }
 
 for half, names in STEPS.items():

@@ -3,6 +3,7 @@
 import runpy
 from statistics import mean
 
+from benchmarks.backdoor.zoo import tables as zoo
 from benchmarks.common import RESULTS, ROOT, fill_block, load_result, markdown_table, provenance
 from mihakk.runs.rates import percent, rate
 
@@ -278,3 +279,6 @@ if __name__ == "__main__":
         result = load_result(f"backdoor_{name}")
         page = "docs/backdoor-paper.md" if block is paper else "docs/backdoor-figures.md"
         fill_block(page, block.__name__, f"{block(result)}\n\n{provenance(result)}")
+    for block in (zoo.zoo, zoo.ablation):
+        fill_block("docs/backdoor-figures.md", block.__name__, block())
+    zoo.write_every_model()

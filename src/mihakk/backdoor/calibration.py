@@ -90,19 +90,21 @@ class Calibration:
         )
         return values, suspects.target, suspects.source
 
-    def carry(self, x: Tensor, origins: Tensor | None = None) -> np.ndarray:
+    def carry(self, x: Tensor, sources: Tensor, origins: Tensor | None = None) -> np.ndarray:
         """(n, 1): how well a small part of each image takes its answer to clean images."""
         values = np.empty((len(x), 1), np.float32)
         for part in self.model.batches(torch.arange(len(x)), "Moving marks", self.hosts.per_step):
             own = None if origins is None else origins[part]
-            suspects = Suspects.gather(self.model, self.hosts, x[part], origins=own)
+            suspects = Suspects.gather(self.model, self.hosts, x[part], sources[part], own)
             values[part.numpy(), 0] = in_space(suspects).carry.numpy()
         return values
 
     def carry_reference(self) -> Reference:
         if self.carries is None:
-            x, rows = (each[:_CARRY_REFERENCES] for each in (self.hosts.images, self.hosts.rows))
-            self.carries = Reference(self.carry(x.float(), rows))
+            count = _CARRY_REFERENCES // (1 + self.model.is_large)
+            x, rows = self.hosts.images[:count].float(), self.hosts.rows[:count]
+            runners_up = self.model.logits(x).topk(2).indices[:, 1]
+            self.carries = Reference(self.carry(x, runners_up, rows))
         return self.carries
 
     def reference(self, kind: str, rate: float) -> Reference:
@@ -133,7 +135,8 @@ class Calibration:
 
     def _enough(self, rate: float) -> int:
         """The rate holds on average with fewer references too, but varies more."""
-        return math.ceil((20 if self.model.is_large else 100) / rate / (1 if self.baseline else 5))
+        of_small, of_large = (100, 10) if self.baseline else (20, 6)
+        return math.ceil((of_large if self.model.is_large else of_small) / rate)
 
     def _clean_inputs(self, clean: CleanSet, rate: float) -> Reference:
         rows = shuffled(len(clean.labels), seed=1)[self._learned :][: self._enough(rate)]

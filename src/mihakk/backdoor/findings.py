@@ -88,7 +88,7 @@ class Findings:
         """How rarely a clean image's answer travels as well as each of these, as -log(share)."""
         if self._calibration is None or not len(rows):
             return np.zeros(len(rows))
-        values = self._calibration.carry(self.images[rows])
+        values = self._calibration.carry(self.images[rows], torch.from_numpy(self.true_label[rows]))
         return self._calibration.carry_reference().surprise(values)[:, 0]
 
 

@@ -34,7 +34,8 @@ def warped(x: Tensor, knots: Tensor) -> Tensor:
 def agreed_pixels(group: Tensor, *ordinary: Tensor) -> Tensor:
     """A patch: where the group agrees on values that ordinary images seldom have."""
     values = group.median(0).values
-    agreed = (group - values).abs().quantile(0.8, 0) < 0.05
+    # In every channel, since overexposure saturates them one at a time.
+    agreed = ((group - values).abs().amax(1) < 0.05).float().mean(0) >= 0.8
     for rows in ordinary:
-        agreed &= ((rows - values).abs() < 0.1).float().mean(0) < 0.4
-    return agreed & (agreed.float().mean() < 0.5)
+        agreed &= ((rows - values).abs().amax(1) < 0.1).float().mean(0) < 0.4
+    return (agreed & (agreed.float().mean() < 0.5)).expand_as(values)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from mihakk.backdoor.model import Model, Trainable, margin
 from mihakk.runs import checkpoint
 
-_STEPS, _RATE, _DECAY = 120, 0.07, 0.3
+_STEPS, _BATCH, _RATE, _DECAY = 120, 32, 0.07, 0.3
 
 
 def trained_twin(model: Model, x: Tensor) -> Trainable | None:
@@ -19,9 +19,10 @@ def trained_twin(model: Model, x: Tensor) -> Trainable | None:
         return None
 
     def train() -> list[Tensor]:
-        random, batch = torch.Generator().manual_seed(0), 8 if model.is_large else 32
-        training = Distillation(twin, _STEPS, _RATE, _DECAY, usual_margin(answers) / 3)
-        for _ in model.batches(torch.arange(_STEPS), "Retraining a copy", model.batch_size):
+        steps, batch = (_STEPS // 2, _BATCH // 4) if model.is_large else (_STEPS, _BATCH)
+        random = torch.Generator().manual_seed(0)
+        training = Distillation(twin, steps, _RATE, _DECAY, usual_margin(answers) / 3)
+        for _ in model.batches(torch.arange(steps), "Retraining a copy", model.batch_size):
             first, second = x[torch.randint(len(x), (2, batch), generator=random)]
             mixed = varied(first, second, random)
             training.step(mixed, model.quick.logits(mixed))

@@ -33,6 +33,7 @@ class Standing:
     p_value: np.ndarray
     score: np.ndarray
     carry: np.ndarray
+    twin: np.ndarray
     predicted: np.ndarray
     true_label: np.ndarray
     small: np.ndarray
@@ -44,7 +45,9 @@ class Standing:
         rows = ranked[found.flagged[ranked]][:_MOST_CARRIED]
         carry[rows] = found.carry_of(rows)
         verdicts = found.predicted != found.true_label, found.flagged, found.p_value, found.score
-        return cls(*verdicts, carry, found.predicted, found.true_label, thumbnails(found.images))
+        twin = found.signals.get("twin", np.full(len(found), np.inf))
+        labels = found.predicted, found.true_label
+        return cls(*verdicts, carry, twin, *labels, thumbnails(found.images))
 
     @classmethod
     def joined(cls, parts: Sequence["Standing"]) -> "Standing":

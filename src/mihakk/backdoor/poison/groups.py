@@ -29,7 +29,9 @@ def parted_groups(own: Tensor, others: Tensor, misfit: Tensor) -> list[Group]:
     centre = whole / len(own)
     remoteness = lengths - 2 * own @ centre
     starts = (misfit, 10), (remoteness, 20), (_along_widest(own, remoteness), 20)
-    members = torch.stack([_highest(values, part) for values, part in starts])
+    # Poison can also outnumber a small label's own rows, and then sets it apart from the others.
+    apart = (own @ (centre - elsewhere) - (centre + elsewhere) @ (centre - elsewhere) / 2) > 0
+    members = torch.stack([*(_highest(values, part) for values, part in starts), apart])
     for step in range(_STEPS):
         count = members.sum(1, keepdim=True).clamp(2, len(own) - 1)
         total = members.float() @ own
@@ -49,8 +51,8 @@ def parted_groups(own: Tensor, others: Tensor, misfit: Tensor) -> list[Group]:
         before, members = members, strength > (high + low) / 2
         if ((members != before).sum(1, keepdim=True) <= 0.002 * count).all():
             break
-    usual, found = weights @ others.T - offsets[: len(starts)], []
-    for n in range(len(starts)):
+    usual, found = weights @ others.T - offsets[: len(members)], []
+    for n in range(len(members)):
         if (level := _parting_level(strength[n], usual[n], members[n])) is not None:
             found.append(Group(strength[n] > level, weights[n], level + float(offsets[n])))
     return found

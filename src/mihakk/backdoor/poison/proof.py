@@ -5,6 +5,7 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from mihakk.backdoor.model import Images, Model
 from mihakk.backdoor.outlines import outlines
@@ -59,11 +60,12 @@ class Proof:
         is_patch = bool(patch.any()) and self._patch_decides(patch, group, kin, others)
         if not is_patch and len(members) < _FEWEST_WITHOUT_PATCH:
             return None
-        pool = self.pool.without(patch) if is_patch else self.pool
+        pool = self.pool.without(patch) if is_patch and _is_compact(patch) else self.pool
         likeness, near = pool.neighbours(group)
         # Frames of one object, or a variety of a class, are like each other and nothing else.
         outside = (~torch.isin(pool.rows[near], members)).float().mean()
-        if outside < _VARIED * len(rest) / (len(rest) + len(members)):
+        share = len(members) / (len(members) + len(rest))
+        if outside < _VARIED * max(0.5, 1 - share):
             return None
         usual_likeness, usually_near = pool.neighbours(torch.cat([kin, others]))
         # Junk is like no other row, and the model learns it by heart.
@@ -72,7 +74,8 @@ class Proof:
         suspect, usual, foreign = astray.split([len(group), len(kin), len(others)])
         error = float((suspect.var() / len(suspect) + usual.var() / len(usual)).sqrt()) + 0.01
         excess = float(suspect.mean() - usual.mean())
-        is_the_rest_odd = excess < -_SURE * error
+        # A gap has two sides. Most of a label is taken for its honest side, unless it is astray.
+        is_the_rest_odd = excess < _SURE * error * (1 if share > 0.6 else -1)
         if familiarity < _ORDINARY or is_the_rest_odd:
             return None
         if self._answered(group) < 0.5:
@@ -101,3 +104,9 @@ class Proof:
     def _answered(self, x: Tensor) -> float:
         answers = self.model.quick.logits(x[:_ASKED].clamp(0, 1)).argmax(1)
         return float((answers == self.label).float().mean())
+
+
+def _is_compact(patch: Tensor) -> bool:
+    """Scattered specks, such as an overexposed object has, would hide the whole picture."""
+    area, reach = patch.any(0, keepdim=True).float(), max(1, min(patch.shape[1:]) // 16)
+    return bool(functional.max_pool2d(area, 2 * reach + 1, 1, reach).sum() < 2.2 * area.sum())
