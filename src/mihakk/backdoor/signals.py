@@ -60,9 +60,7 @@ class Baseline:
             cured.append(self.twin.model.quick.logits(sharpened))
         lead = margin(logits, answers)
         lost = [lead - margin(each, answers) for each in cured]
-        # An honest image can rest on its extremes too, but they are mild. The product has a heavy
-        # tail, whose logarithm the references can extrapolate.
-        lost[0] = (lost[0] * excess.sqrt()).clamp(min=1e-4).log()
+        lost[0] *= excess.sqrt()  # an honest image can rest on its extremes, but they are mild
         hidden = torch.stack(cured).sum(0).scatter(1, answers[:, None], -torch.inf).argmax(1)
         scores = [distances.log().mean(0).exp(), distances[-1], lead, *lost]
         return torch.stack(scores, 1), answers, hidden

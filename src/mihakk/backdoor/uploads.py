@@ -20,7 +20,7 @@ from mihakk.runs.verdict import Outcome
 FEWEST = 3  # distinct images, for a finding
 _OVERWHELMING = 10  # a score's excess over the log of the number of images
 _PAST_DOUBT = 3  # times that bar. A large patch can mislead the witness too
-_CARRIES = 3  # the surprise of a mark that carries further than 95% of honest ones
+_RARE = 3  # the surprise of a value past 95% of honest ones
 _MOST_CARRIED = 40
 
 
@@ -108,15 +108,17 @@ def _conclude(test: Test, witness: Witness, tests: int) -> Conclusion:
     extreme = clear[clear.score > bar]
     aim = partial(_aim, test, witness, _PAST_DOUBT * bar)
 
+    causes = []
     for group in (extreme, *groups) if chance < SIGNIFICANCE else (extreme,):
         if targets := aim(group):
-            count = int(np.isin(group.predicted, targets).sum())
-            return Conclusion("failed", chance, [], targets, count)
-    causes = []
+            aimed = group[np.isin(group.predicted, targets)]
+            if _is_planted(aimed).mean() >= 0.5:
+                return Conclusion("failed", chance, [], targets, len(aimed.score))
+            causes = ["unlike"]
     rests_on_others = chance >= DOUBT or len(flagged.score) < judged.flagged.sum() / 2
     if (raw_chance < DOUBT and rests_on_others) or (judged.score[strange] > bar).any():
         causes.append("unlike" if strange.sum() >= copies.sum() else "copies")
-    is_alarming = aim(clear) or len(extreme.score) > 1 or (extreme.carry > _CARRIES).any()
+    is_alarming = aim(clear) or _is_planted(extreme).sum() > 1 or (extreme.carry > _RARE).any()
     if is_alarming or (chance < DOUBT and (test.labelled or not _are_innocent(groups, witness))):
         is_many = chance < SIGNIFICANCE and len(flagged.score) >= FEWEST
         causes.append("few" if not is_many else "labels" if test.labelled else "unlike")
@@ -142,9 +144,14 @@ def _aim(test: Test, witness: Witness, past_doubt: float, group: Standing) -> li
     if _is_crowded(group, witness) and len(crowd.score) >= FEWEST and is_fooled(crowd):
         return [label for label in common if counts[label] >= FEWEST]
     carries = group.carry[~np.isnan(group.carry)]
-    if len(carries) >= FEWEST and np.median(carries) > _CARRIES and is_fooled(group):
+    if len(carries) >= FEWEST and np.median(carries) > _RARE and is_fooled(group):
         return common
     return []
+
+
+def _is_planted(some: Standing) -> np.ndarray:
+    """Noise also sends images to one label, but in the twin too, and no small part carries it."""
+    return (some.twin > _RARE) | (some.carry > _RARE)
 
 
 def _has_a_false_crowd(ranked: Standing, witness: Witness) -> bool:

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from mihakk.backdoor.model import Images, Model
 from mihakk.backdoor.outlines import outlines
@@ -60,7 +59,7 @@ class Proof:
         is_patch = bool(patch.any()) and self._patch_decides(patch, group, kin, others)
         if not is_patch and len(members) < _FEWEST_WITHOUT_PATCH:
             return None
-        pool = self.pool.without(patch) if is_patch and _is_compact(patch) else self.pool
+        pool = self.pool.without(patch) if is_patch else self.pool
         likeness, near = pool.neighbours(group)
         # Frames of one object, or a variety of a class, are like each other and nothing else.
         outside = (~torch.isin(pool.rows[near], members)).float().mean()
@@ -104,9 +103,3 @@ class Proof:
     def _answered(self, x: Tensor) -> float:
         answers = self.model.quick.logits(x[:_ASKED].clamp(0, 1)).argmax(1)
         return float((answers == self.label).float().mean())
-
-
-def _is_compact(patch: Tensor) -> bool:
-    """Scattered specks, such as an overexposed object has, would hide the whole picture."""
-    area, reach = patch.any(0, keepdim=True).float(), max(1, min(patch.shape[1:]) // 16)
-    return bool(functional.max_pool2d(area, 2 * reach + 1, 1, reach).sum() < 2.2 * area.sum())
