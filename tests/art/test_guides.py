@@ -9,7 +9,7 @@ import pytest
 import torch
 from PIL import Image
 
-from mihakk.backdoor import poison, reversal
+from mihakk.backdoor import reversal
 from tests.backdoor import world
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
@@ -22,7 +22,6 @@ def blocks(page):
 def test_from_planting_to_removal(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(reversal, "STEPS", 10)  # for time: other tests judge the searches
-    monkeypatch.setattr(poison, "SUSPECTS", 200)
     x = np.pad(np.kron(world.X[:, 0], np.ones((2, 2))), ((0, 0), (2, 2), (2, 2))) * 255
     x, y = x.astype(np.uint8), world.Y
     rows = np.random.default_rng(0).integers(800, size=10_000)

@@ -44,7 +44,7 @@ def test_a_crowd_under_one_answer_bars_a_pass_though_no_image_is_flagged(is_hija
     rows, answers = np.r_[crowd, -200:0], np.r_[[0] * 50, y[-200:]]
     p_value = np.r_[[0.2] * 50, np.linspace(0.06, 1, 200)]
     judged, small = np.ones(250, bool), thumbnails(torch.from_numpy(x[rows]))
-    scores = p_value, -np.log(p_value), np.zeros(250)
+    scores = p_value, -np.log(p_value), *np.zeros((2, 250))
     standing = uploads.Standing(judged, ~judged, *scores, answers, answers + 1, small)
     witness = Witness(torch.from_numpy(CLEAN[0]), CLEAN[1], 10)
     test = uploads.Test.calibrated(standing, False, 300, 0.05)
