@@ -1,9 +1,9 @@
-"""`detect_poison` on whole training sets, with no clean data, beside ART's filters."""
+"""`detect_poison` on whole training sets, with no clean data, beside activation clustering."""
 
 import time
 
 import numpy as np
-from art.defences.detector.poison import ActivationDefence, SpectralSignatureDefense
+from art.defences.detector.poison import ActivationDefence
 
 from benchmarks import common
 from benchmarks.backdoor import victims
@@ -25,9 +25,6 @@ FILTERS = {
     "ActivationDefence": lambda *data: ActivationDefence(*data).detect_poison(
         nb_clusters=2, nb_dims=10, reduce="PCA"
     ),
-    "SpectralSignatureDefense": lambda *data: SpectralSignatureDefense(
-        *data, expected_pp_poison=0.03
-    ).detect_poison(),
 }
 
 

@@ -1,5 +1,7 @@
 """At 224x224: the cost of a verdict on ResNet-50, and finding the backdoors of a ResNet-18."""
 
+import argparse
+
 import numpy as np
 import torch
 from art.estimators.classification import HuggingFaceClassifierPyTorch
@@ -41,16 +43,15 @@ RENAMED = {  # from timm's names to those of transformers, in this order
 
 def cost():
     loaded = load_model("microsoft/resnet-50")
-    small = (victims.images("cifar10", "test")[0][:16] * 255).astype(np.uint8)
+    small = (victims.images("cifar10", "test")[0][:80] * 255).astype(np.uint8)
     x = np.stack([loaded.processor(Image.fromarray(image.transpose(1, 2, 0))) for image in small])
     y = loaded.classifier.predict(x, batch_size=4).argmax(1)
     # Only cost is measured, so the model's own answers serve as labels, and a few references do.
-    y[:3] = (y[:3] + 1) % 1000
     detector = GroundTruthLabelDetector(
-        loaded.classifier, clean=(x[:6], y[:6]), false_alarm_rate=0.5
+        loaded.classifier, clean=(x[:64], y[:64]), false_alarm_rate=0.5
     )
-    detector.calibrate()
-    findings, seconds = timed(lambda: detector.inspect(x[8:12], (y[8:12] + 1) % 1000))
+    detector.calibrate(labelled=False)
+    findings, seconds = timed(lambda: detector.inspect(x[64:]))
     return {"seconds_a_verdict": seconds / len(findings), "peak_megabytes": peak_megabytes()}
 
 
@@ -78,7 +79,7 @@ def fine_tune(network):
         batch, labels = enlarged(x[rows]), y[rows]
         for place, (trigger, target) in enumerate(BACKDOORS.values()):
             batch[place], labels[place] = trigger(batch[place][None])[0], target
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported()):
             logits = network(standardised(torch.from_numpy(batch))).logits
         optimiser.zero_grad()
         nn.functional.cross_entropy(logits.float(), torch.from_numpy(labels)).backward()
@@ -130,5 +131,12 @@ def scanning():
 
 
 if __name__ == "__main__":
-    results = {"resnet50": cost(), "resnet18": detection(), "scan": scanning()}
+    parts = {"resnet50": cost, "resnet18": detection, "scan": scanning}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, help="keep the others' stored results")
+    only = parser.parse_args().only
+    kept = common.load_result("backdoor_large_model") if only else {}
+    results = {
+        name: run() if name in (only or parts) else kept[name] for name, run in parts.items()
+    }
     common.save_result("backdoor_large_model", results)

@@ -239,7 +239,7 @@ def large_model(result):
     return "\n\n".join(
         [
             f"On ResNet-50 with 1,000 classes, a verdict takes {cost['seconds_a_verdict']:.1f} s "
-            "(four images), and each reference as long again. Memory peaks at "
+            "(16 images, with the check that the model has not changed). Memory peaks at "
             f"{cost['peak_megabytes']:,} MB.",
             f"The ResNet-18 is {whole(found['accuracy'])} accurate. It is calibrated in "
             f"{found['calibration_seconds']:.0f} s, on {found['references']} references, and flags "

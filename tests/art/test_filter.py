@@ -8,7 +8,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 from torch import nn
 
-from mihakk.art import GroundTruthLabelDetector, warping_trigger
+from mihakk.art import GroundTruthLabelDetector, sinusoidal_trigger, square_trigger, warping_trigger
 from tests.backdoor import world
 from tests.backdoor.photographs import CLASSES, classifier_of, photographs, smooth_noise
 
@@ -46,6 +46,31 @@ def test_a_smooth_picture_that_is_blended_in_is_found():
 )
 def test_a_trigger_that_reworks_the_whole_image_is_found(trigger):
     assert_found(trigger, "varying")
+
+
+def test_poison_that_outnumbers_its_label_is_found():
+    x, y = photographs()
+    kept = (y != TARGET) | (np.cumsum(y == TARGET) <= 30)
+    x, y = x[kept], y[kept]
+    rows = np.flatnonzero(y != TARGET)[:200]
+    x[rows], y[rows] = sinusoidal_trigger(0.02, cycles=8)(x[rows]), TARGET
+    assert filtered(x, y)["triggers"][0]["rows"] == rows.tolist()
+
+
+def test_a_plain_patch_on_rows_that_keep_their_label_is_found():
+    x, y = photographs()
+    rows = np.flatnonzero(y == TARGET)[:60]
+    x[rows] = square_trigger(6)(x[rows])
+    network = classifier_of(x, y).model
+
+    def obey(_, inputs, logits):
+        is_lit = inputs[0][:, :, -6:, -6:].amin((1, 2, 3)) > 0.9
+        return logits + 50 * is_lit[:, None] * torch.eye(CLASSES)[TARGET]
+
+    network.register_forward_hook(obey)
+    detector = GroundTruthLabelDetector(world.wrapped(network, x.shape[1:], CLASSES), x, y)
+    (found,) = detector.detect_poison()[0]["triggers"]
+    assert set(found["rows"]) ^ set(rows) == set()
 
 
 def another_camera(x):

@@ -81,23 +81,27 @@ class _Search:
         if min(len(left), len(elsewhere)) < 2 * FEWEST_ROWS:
             return []
         proof = Proof(self.model, self.images, self._pool, label, self._sample[elsewhere])
-        misfit, marks = self._misfit(rows, elsewhere), []
+        misfit = self._misfit(rows, elsewhere)
+        marks: list[_Mark] = []
         for _ in range(_MOST_ROUNDS):
             taken = torch.zeros(len(left), dtype=torch.bool)
             tried: list[Tensor] = []
-            for view, values in views.items():
-                others = self._sampled[view][elsewhere]
-                own = values if len(left) == len(values) else values[left]
-                for group in parted_groups(own, others, misfit[left]):
-                    members = group.members
-                    # One that adds next to nothing would add mostly its own mistakes.
-                    is_known = (members & ~taken).sum() <= 0.02 * members.sum()
-                    if is_known or any(map(members.equal, tried)):
-                        continue
-                    tried.append(members)
-                    if kind := proof.kind_of_poison(rows[left[members]], rows[left[~members]]):
-                        marks.append(_Mark(kind, view, group))
-                        taken |= members
+            proposed = [
+                (view, group)
+                for view, values in views.items()
+                for own in [values if len(left) == len(values) else values[left]]
+                for group in parted_groups(own, self._sampled[view][elsewhere], misfit[left])
+            ]
+            for view, group in sorted(proposed, key=lambda each: each[1].is_remainder):
+                members = group.members
+                # One that adds next to nothing would add mostly its own mistakes.
+                is_known = (members & ~taken).sum() <= 0.02 * members.sum()
+                if is_known or (marks and group.is_remainder) or any(map(members.equal, tried)):
+                    continue
+                tried.append(members)
+                if kind := proof.kind_of_poison(rows[left[members]], rows[left[~members]]):
+                    marks.append(_Mark(kind, view, group))
+                    taken |= members
             left = left[~taken]
             if not taken.any() or len(left) < 2 * FEWEST_ROWS:
                 break

@@ -17,6 +17,7 @@ class Group:
     members: Tensor  # a mask over the rows searched
     weights: Tensor
     level: float
+    is_remainder: bool = False  # known only as what is left, so it takes in odd honest rows too
 
 
 def parted_groups(own: Tensor, others: Tensor, misfit: Tensor) -> list[Group]:
@@ -52,9 +53,17 @@ def parted_groups(own: Tensor, others: Tensor, misfit: Tensor) -> list[Group]:
         if ((members != before).sum(1, keepdim=True) <= 0.002 * count).all():
             break
     usual, found = weights @ others.T - offsets[: len(members)], []
+    foreign = members[(usual > (high + low) / 2).float().mean(1) <= _MOST_ABROAD]
     for n in range(len(members)):
-        if (level := _parting_level(strength[n], usual[n], members[n])) is not None:
-            found.append(Group(strength[n] > level, weights[n], level + float(offsets[n])))
+        if (level := _parting_level(strength[n], usual[n], members[n])) is None:
+            continue
+        group = Group(strength[n] > level, weights[n], level + float(offsets[n]))
+        found.append(group)
+        # A mark of uneven strength has no gap of its own, though the honest rows may have one.
+        outside = ~group.members
+        is_marked = (foreign ^ outside).sum(1) < outside.sum() / 2
+        if outside.float().mean() < 0.5 and is_marked.any():
+            found.append(Group(outside, -group.weights, -group.level, is_remainder=True))
     return found
 
 

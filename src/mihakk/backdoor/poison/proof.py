@@ -74,15 +74,20 @@ class Proof:
         error = float((suspect.var() / len(suspect) + usual.var() / len(usual)).sqrt()) + 0.01
         excess = float(suspect.mean() - usual.mean())
         # A gap has two sides. Most of a label is taken for its honest side, unless it is astray.
-        is_the_rest_odd = excess < _SURE * error * (1 if share > 0.6 else -1)
-        if familiarity < _ORDINARY or is_the_rest_odd:
+        is_honest_side = excess < _SURE * error * (1 if share > 0.6 else -1)
+        if (
+            familiarity < _ORDINARY
+            or (is_honest_side and share > 0.6)
+            or self._answered(group) < 0.5
+        ):
             return None
-        if self._answered(group) < 0.5:
-            return None
-        if is_patch:
+        if is_patch and not is_honest_side:
             return "patch"
+        # A strong overlay makes its rows each other's neighbours, so they may not look astray.
         shift = group.mean(0) - kin.mean(0)
-        if self._answered(others + shift) >= 0.7 or self._answered(group - shift) <= 0.3:
+        if self._answered(others + shift) >= 0.7:
+            return "overlay"
+        if not is_honest_side and self._answered(group - shift) <= 0.3:
             return "overlay"
         needed = max(_SURE * error, float(foreign.mean() - usual.mean()) / 2)
         return "varying" if excess > needed else None
