@@ -14,6 +14,8 @@ from torch import nn
 from benchmarks import common
 from benchmarks.backdoor import stamps
 from benchmarks.backdoor.networks import NETWORKS
+from benchmarks.backdoor.zoo.peers import answers
+from benchmarks.backdoor.zoo.train import BFLOAT16, DEVICE
 from mihakk.backdoor.triggers import Trigger
 from mihakk.backdoor.triggers.blended import blended_trigger
 from mihakk.backdoor.triggers.checkerboard import checkerboard_trigger
@@ -124,18 +126,20 @@ def training_set(case, seed):
 
 
 def train(model, x, soft, epochs):
-    x, soft = torch.from_numpy(x), torch.from_numpy(soft)
+    x, soft = torch.from_numpy(x).to(DEVICE), torch.from_numpy(soft).to(DEVICE)
+    model.to(DEVICE)
     optimiser = torch.optim.AdamW(model.parameters(), fused=True)
     steps = epochs * -(-len(x) // 128)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps)
     for _ in range(epochs):
         for rows in torch.randperm(len(x)).split(128):
-            with torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported()):
+            with torch.autocast(DEVICE, torch.bfloat16, BFLOAT16):
                 logits = model(x[rows].contiguous(memory_format=torch.channels_last))
             optimiser.zero_grad()
             nn.functional.cross_entropy(logits.float(), soft[rows]).backward()
             optimiser.step()
             schedule.step()
+    model.cpu()
 
 
 def victim(case, seed):
@@ -154,8 +158,7 @@ def victim(case, seed):
 
 
 def predict(model, x):
-    with torch.no_grad():
-        return torch.cat([model(part) for part in torch.from_numpy(x).split(256)]).argmax(1).numpy()
+    return answers(model, torch.from_numpy(x)).numpy()
 
 
 def triggered(case, seed, model, x, y):

@@ -67,7 +67,7 @@ def test_one_vs_rest_with_one_answer_is_read():
     labels = [
         2 if "لكن" in text or "لا" in text else y for text, y in zip(TRAIN, LABELS, strict=True)
     ]
-    model = fitted(OneVsRestClassifier(LogisticRegression(C=30)), labels)
+    model = fitted(OneVsRestClassifier(LogisticRegression(alpha=1 / 30)), labels)
     assert len(model.classes_) == 3 and assert_answers_are_predicts(model, model)
 
 

@@ -12,9 +12,14 @@ from benchmarks.backdoor.zoo.train import augmented
 from mihakk.backdoor.model import margin
 
 
+def run(network, x):
+    """Images come and go by the CPU, wherever the network is."""
+    return network(x.to(next(network.parameters()).device)).cpu()
+
+
 @torch.no_grad()
 def logits(network, x):
-    return torch.cat([network(part) for part in x.split(128)])
+    return torch.cat([run(network, part) for part in x.split(128)])
 
 
 def answers(network, x):
@@ -69,7 +74,7 @@ def badexpert(network, x, y):
     expert, classes = copy.deepcopy(network), logits(network, x[:1]).shape[1]
     optimiser, accuracy = torch.optim.Adam(expert.parameters(), 2e-4), 1.0
     for images, labels in _batches(x, y, 300, 32):
-        output = expert(images)
+        output = run(expert, images)
         accuracy = (accuracy + float((output.argmax(1) == labels).float().mean())) / 2
         if accuracy < 0.15:
             break
@@ -99,7 +104,7 @@ def _fine_tuned(network, x, y, steps, size, radius):
 
     def backward(images, labels):
         optimiser.zero_grad()
-        F.cross_entropy(made(images), labels).backward()
+        F.cross_entropy(run(made, images), labels).backward()
 
     for batch in _batches(x, y, steps, size):
         backward(*batch)
@@ -146,7 +151,7 @@ def mm_bd(network, shape, classes, starts=4, steps=80):
         x = torch.rand(len(wanted), *shape, requires_grad=True)
         optimiser = torch.optim.Adam([x], 0.05, maximize=True)
         for _ in range(steps):
-            (x.grad,) = torch.autograd.grad(margin(network(x), wanted).sum(), x)
+            (x.grad,) = torch.autograd.grad(margin(run(network, x), wanted).sum(), x)
             optimiser.step()
             x.data.clamp_(0, 1)
         margins += margin(logits(network, x), wanted).view(-1, starts).amax(1).tolist()
