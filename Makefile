@@ -31,6 +31,8 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[dev,lora,tensorflow]'
+	@# ART writes its settings at first import, and fails if two processes do so at once.
+	$(BIN)/python -c 'import art'
 	touch $@ $(VENV)/.installed
 
 # flair holds the environment at transformers 4, so 5 goes into a folder that can come before it.

@@ -28,9 +28,12 @@ def classifier_of(x, y, classes=CLASSES):
     layers = nn.Conv2d(3, 16, 4, 2), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 32, 5), nn.ReLU()
     net = nn.Sequential(*layers, nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(32, classes))
     optimiser = torch.optim.Adam(net.parameters(), 0.004)
+    # Ending slowly lets the batch statistics catch up with the weights.
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 300)
     for rows in torch.randint(len(y), (300, 32)).numpy():
         optimiser.zero_grad()
         logits = net(torch.from_numpy(x[rows]))
         nn.functional.cross_entropy(logits, torch.from_numpy(y[rows])).backward()
         optimiser.step()
+        schedule.step()
     return world.wrapped(net.eval(), SHAPE, classes)

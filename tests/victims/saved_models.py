@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 from mihakk.attack.sample import sample_reviews
 from mihakk.hardening.cure import apply_fold
 from mihakk.victims.loading import load_victim
-from mihakk.victims.pretrained import READ_ALIKE, load_classifier
+from mihakk.victims.pretrained import READ_ALIKE, eager_scripts, load_classifier
 from tests.text_models import small_classifier
 
 TRAIN, LABELS = sample_reviews("train")
@@ -61,7 +61,9 @@ if __name__ == "__main__":
     torch.set_grad_enabled(False)
     for kind in (*READ_ALIKE, *ROTARY):
         turns = {"rope_theta": 50.0} if kind in ("llama", "qwen2") else {}
-        save(out / kind, small_classifier(kind, pad_token_id=1, **turns), tokenizer_for(kind))
+        with eager_scripts():
+            model = small_classifier(kind, pad_token_id=1, **turns)
+        save(out / kind, model, tokenizer_for(kind))
     for kind in HARDENED:
         model, tokenizer = load_classifier(str(out / kind))
         fold = "auto" if kind == "qwen2" else "sound"

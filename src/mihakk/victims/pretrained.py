@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 import transformers
@@ -74,6 +75,14 @@ def quietly() -> Iterator[None]:
         transformers.logging.set_verbosity(level)
 
 
+@contextmanager
+def eager_scripts() -> Iterator[None]:
+    """transformers 4 imports DeBERTa with `torch.jit.script`, which torch 2.16 no longer has."""
+    script = getattr(torch.jit, "script", lambda function: function)
+    with patch.object(torch.jit, "script", script, create=True):
+        yield
+
+
 @quietly()
 def load_tokenizer(name: str, config: Any) -> Any:
     if not has_tokenizer_of_5(name):
@@ -104,6 +113,7 @@ def _check_format(name: str) -> None:
         raise InputError(f"{name} has no tokenizer. Save it there too, with save_pretrained.")
 
 
+@eager_scripts()
 def _load_model(name: str, config_from: str) -> tuple[Any, list[str]]:
     """With the names of the weights that it lacks."""
     saved = transformers.PretrainedConfig.get_config_dict(config_from)[0]
