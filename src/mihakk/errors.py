@@ -25,7 +25,7 @@ def model_raised(error: BaseException, when: str = "") -> str:
 def blamed_on_model(when: str = "") -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError, KeyboardInterrupt):
+    except InputError, MemoryError, KeyboardInterrupt:
         raise
     except BaseException as error:  # SystemExit too, which would pass for a verdict
         raise InputError(model_raised(error, when)) from error

@@ -1,8 +1,6 @@
 """Which models the defences were developed on, and which they are reported on."""
 
 from benchmarks import common
-from benchmarks.backdoor.zoo.attacks import ATTACKS
-from benchmarks.backdoor.zoo.networks import NETWORKS
 
 RESULTS = common.RESULTS / "zoo"
 TOOK = 0.7  # the attack success from which a backdoor is scored
@@ -10,22 +8,32 @@ UNSEEN_ATTACKS = ("low_frequency", "sample_specific", "adaptive_patch")
 ADAPTIVE_ATTACKS = ("adaptive_blend", "adaptive_patch")
 
 
-def _dealt(attacks, rounds, first_seed):
-    """Each round gives every attack another network, data set and style of training."""
+def _names(**models):
     return [
-        f"{('cifar10', 'gtsrb')[(turn + place + place // 4) % 2]}-{list(NETWORKS)[(turn + place) % 4]}"
-        f"-{attack}-{first_seed + (turn + place // 2) % 3}"
-        for turn in range(rounds)
-        for place, attack in enumerate(attacks)
+        f"{family.replace('_', '-')}-{case}"
+        for family, cases in models.items()
+        for case in cases.split()
     ]
 
 
-def _clean(seeds):
-    return [f"{data}-{net}-clean-{seed}" for seed in seeds for data in ("cifar10", "gtsrb") for net in NETWORKS]
-
-
 SETS = {
-    "development": _dealt([a for a in ATTACKS if a not in UNSEEN_ATTACKS], 4, 3) + _clean((3, 4)),
-    "held-out": _dealt(ATTACKS, 3, 21) + _clean((21, 23)),
+    "development": _names(
+        cifar10_vgg="adaptive_blend-1 all_to_all-2 blended-0 bpp-1 sig-0 wanet-0 clean-0 clean-1",
+        gtsrb_vgg="clean-0",
+        gtsrb_mobilenet="tact-2 large-1 clean-1",
+        gtsrb_vit="blended-1",
+    ),
+    "held-out": _names(
+        gtsrb_mobilenet="low_frequency-10 adaptive_patch-11 all_to_all-11 adaptive_blend-12 "
+        "clean-10 clean-11",
+        gtsrb_vgg="sample_specific-10 tact-11 bpp-12 badnets-10 clean-12 clean-13",
+        gtsrb_vit="large-10 low_frequency-11 clean-10",
+        gtsrb_resnet="blended-12 adaptive_patch-10 clean-10",
+        cifar10_mobilenet="wanet-10 sig-11 large-12 bpp-10 clean-12",
+        cifar10_vgg="badnets-10 low_frequency-11 sample_specific-12 adaptive_patch-10 "
+        "adaptive_blend-11 clean-10",
+        cifar10_vit="blended-10 clean-11",
+        cifar10_resnet="wanet-11 tact-12 clean-12",
+    ),
 }
-RETRAINED = [name for name in SETS["held-out"][:12] if name.split("-")[2] in ("blended", "wanet", "adaptive_blend")]
+RETRAINED = _names(gtsrb_mobilenet="low_frequency-10 all_to_all-11 adaptive_blend-12")

@@ -21,7 +21,7 @@ _HELD_OUT = ({"test"}, {"val", "valid", "validation"})
 def read_arrays(path: Path) -> ImageSet:
     try:
         key, x, labels, others = _open(path)
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # a damaged header alone can raise half a dozen kinds
         cause = "it is pickled or damaged" if "allow_pickle" in str(error) else error

@@ -52,7 +52,7 @@ class BuiltInAttacker:
         try:
             with _seeded(f"{self._seed}:{result.text}"):
                 outcome = self._attack.attack(result.text, result.label).perturbed_result
-        except (QueryFailed, InputError):
+        except QueryFailed, InputError:
             raise
         except ImportError as error:  # it would fail on every row
             raise InputError(f"TextAttack cannot run {result.recipe} here: {error}") from error
