@@ -22,7 +22,7 @@ class TextAttackWatcher:
     """Finds nothing itself. It adds a step to the loading of the modules in WATCHED."""
 
     @classmethod
-    def find_spec(cls, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name not in WATCHED:
             return None
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
@@ -34,10 +34,10 @@ class TextAttackWatcher:
         return None
 
 
-def _patch_after_loading(loader: "Any", name: str) -> None:
+def _patch_after_loading(loader: Any, name: str) -> None:
     load = loader.exec_module
 
-    def load_then_patch(module: "ModuleType") -> None:
+    def load_then_patch(module: ModuleType) -> None:
         load(module)
         if module.__name__ == name:  # a loader may serve other modules too
             _patch(module)
@@ -45,7 +45,7 @@ def _patch_after_loading(loader: "Any", name: str) -> None:
     loader.exec_module = load_then_patch
 
 
-def _patch(module: "ModuleType") -> None:
+def _patch(module: ModuleType) -> None:
     try:
         from mihakk.textattack.patches import patch
 

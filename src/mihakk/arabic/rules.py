@@ -23,7 +23,7 @@ class _Rule:
         return (found.start() for found in self._pattern.finditer(word.spelling))
 
     @cached_property
-    def _pattern(self) -> "regex.Pattern[str]":
+    def _pattern(self) -> regex.Pattern[str]:
         return regex.compile(self.where)
 
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import cached_property
 from hashlib import blake2b
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -23,8 +23,7 @@ class Request(NamedTuple):
     exact: bool = True
 
 
-T = TypeVar("T")
-Task = Generator[Request, Matrix, T]
+type Task[T] = Generator[Request, Matrix, T]
 
 
 class Engine:
@@ -34,7 +33,7 @@ class Engine:
         self._remembered: LRUCache[bytes, bytes] = LRUCache(_REMEMBERED_SCORES, _weight)
         self._known_good_text: str | None = None
 
-    def run(self, tasks: Iterable[Task[T]]) -> Iterator[T]:
+    def run[T](self, tasks: Iterable[Task[T]]) -> Iterator[T]:
         """Each task's result, as it finishes. A new task starts only to fill up a round."""
         unstarted = iter(tasks)
         waiting: deque[tuple[Task[T], Request]] = deque()
@@ -159,6 +158,6 @@ def _weight(scores: bytes) -> int:
     return max(1, len(scores) // 128)
 
 
-def _drained(items: list[T]) -> Iterator[T]:
+def _drained[T](items: list[T]) -> Iterator[T]:
     yield from items
     items.clear()

@@ -16,12 +16,13 @@ from mihakk.backdoor.sanity import checked_answers
 from mihakk.backdoor.signals import Baseline
 from mihakk.backdoor.suspects import Suspects
 from mihakk.backdoor.transplant import in_space
+from mihakk.backdoor.twin import most_learned
 from mihakk.errors import InputError
 from mihakk.runs import checkpoint
 
 # What an input is compared with: honest mistakes when its label is known, else all clean inputs.
 MISTAKES, INPUTS = "mistakes", "inputs"
-_FEWEST_LEARNED, _MOST_LEARNED, _MOST_LEARNED_VALUES = 30, 500, 2**25
+_FEWEST_LEARNED = 30
 _CARRY_REFERENCES = 60
 
 
@@ -47,7 +48,7 @@ class Calibration:
     _learned: int = 0  # how many of the shuffled clean images went to the baseline
 
     @classmethod
-    def start(cls, model: Model, images: Images, labels: Tensor) -> "Calibration":
+    def start(cls, model: Model, images: Images, labels: Tensor) -> Calibration:
         predicted = checked_answers(model, images, labels)
         hosts = Hosts.choose(model, images, labels, predicted)
         return cls(model, hosts, _steady_answers(model, hosts), CleanSet(images, labels, predicted))
@@ -120,9 +121,8 @@ class Calibration:
 
     def _learn(self, clean: CleanSet, needed: int) -> None:
         """From up to half of the clean images. Only a lower rate, needing more, splits anew."""
-        total, values = len(clean.labels), math.prod(self.model.shape)
-        most = min(_MOST_LEARNED, max(2 * _FEWEST_LEARNED, _MOST_LEARNED_VALUES // values))
-        count = max(0, min(most, total // 2, total - 2 * needed))
+        total = len(clean.labels)
+        count = max(0, min(most_learned(self.model), total // 2, total - 2 * needed))
         if self.names and count >= self._learned:
             return
         rows = shuffled(total, seed=1)[:count]

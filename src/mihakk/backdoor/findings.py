@@ -37,7 +37,7 @@ class Findings:
     def __len__(self) -> int:
         return len(self.flagged)
 
-    def of_others(self, images: Images, predicted: np.ndarray, truth: np.ndarray) -> "Findings":
+    def of_others(self, images: Images, predicted: np.ndarray, truth: np.ndarray) -> Findings:
         """For the L1 table and the location of images that were judged in another batch."""
         unknown = np.full(len(images), np.nan)
         verdicts = unknown, unknown, unknown, predicted, truth

@@ -37,7 +37,7 @@ class Hosts:
     per_step: int
 
     @classmethod
-    def choose(cls, model: Model, images: Images, labels: Tensor, predicted: Tensor) -> "Hosts":
+    def choose(cls, model: Model, images: Images, labels: Tensor, predicted: Tensor) -> Hosts:
         right = (predicted == labels).nonzero()[:, 0]
         if len(labels[right].unique()) < 2:
             raise InputError(

@@ -34,6 +34,11 @@ def margin(logits: Tensor, labels: Tensor) -> Tensor:
     return logits.gather(1, index)[:, 0] - logits.scatter(1, index, -torch.inf).amax(1)
 
 
+def lift(logits: Tensor, labels: Tensor) -> Tensor:
+    """How far each label's logit is above the mean of all."""
+    return logits.gather(1, labels[:, None])[:, 0] - logits.mean(1)
+
+
 @dataclass(frozen=True)
 class Model:
     """A differentiable function from images to logits, always called in bounded batches."""
@@ -45,10 +50,10 @@ class Model:
     shortcut: Callable[[Tensor], Tensor] | None = None
     # The logits, after each convolution's or dense layer's input has been shown, channels last.
     watched: Callable[[Tensor, Callable[[Tensor], None]], Tensor] | None = None
-    copy: Callable[[], "Trainable | None"] = lambda: None
+    copy: Callable[[], Trainable | None] = lambda: None
 
     @property
-    def quick(self) -> "Model":
+    def quick(self) -> Model:
         """Faster, and perhaps rounded. It serves to search and compare, never to give an answer."""
         return replace(self, function=self.shortcut or self.function)
 

@@ -26,7 +26,7 @@ class Pixels:
     @classmethod
     def describe(
         cls, input_shape: Any, channels_first: bool, clip_values: Any, sample: Any
-    ) -> "Pixels":
+    ) -> Pixels:
         if len(input_shape) not in (2, 3) or None in tuple(input_shape):
             raise InputError(
                 f"The classifier's input_shape is {tuple(input_shape)}, which is not an image's. "
@@ -55,7 +55,7 @@ class Pixels:
         channels, height, width = self.to_planes(torch.empty(0, *self.input_shape)).shape[1:]
         return channels, height, width
 
-    def checked(self, x: Any, name: str = "x") -> "ImageArray":
+    def checked(self, x: Any, name: str = "x") -> ImageArray:
         x = _numbers(x, self.input_shape, name)
         low, high, least, most = self.low.min(), self.high.max(), x.min(), x.max()
         slack = (high - low) * (0.1 if self.declared else 0.5)

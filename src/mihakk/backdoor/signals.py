@@ -34,7 +34,7 @@ class Baseline:
     twin: Trainable | None
 
     @classmethod
-    def learn(cls, model: Model, x: Tensor) -> "Baseline":
+    def learn(cls, model: Model, x: Tensor) -> Baseline:
         logits, layers = model.layers(x)
         rank = 1 + int(_TRIMMED * len(x))
         strengths = mix_colours(to_spectrum(x)).abs()
@@ -74,7 +74,7 @@ class Baseline:
         return clipped, excess.clamp(min=1).log().mean((1, 2, 3))
 
     @cached_property
-    def _spreads(self) -> list["_Spread"]:
+    def _spreads(self) -> list[_Spread]:
         return [_Spread(layer, self.labels, self.model.classes) for layer in self.layers]
 
 

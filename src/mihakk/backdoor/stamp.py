@@ -6,21 +6,32 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mihakk.backdoor.frequencies import fineness, from_spectrum, mix_colours, to_spectrum
+
 _NOTHING = torch.zeros(1)
 
 
 @dataclass(frozen=True, eq=False)
 class Stamp:
-    """A warp, then a pattern pasted through a mask, then a grain added everywhere."""
+    """A warp, a filter, a pattern pasted through a mask, and then a grain added everywhere."""
 
     pattern: Tensor = _NOTHING
     mask: Tensor = _NOTHING
     grain: Tensor = _NOTHING
     knots: Tensor | None = None
+    gains: Tensor | None = None
 
     def __call__(self, x: Tensor) -> Tensor:
         x = x if self.knots is None else warped(x, self.knots[None])
+        x = x if self.gains is None else retuned(x, self.gains)
         return (x.lerp(self.pattern, self.mask) + self.grain).clamp(0, 1)
+
+
+def retuned(x: Tensor, gains: Tensor) -> Tensor:
+    """`gains` is (channels, rows, columns): a coarse grid over the spectrum, 0 for no change."""
+    fine = functional.interpolate(gains[None], x.shape[2:], mode="bilinear", align_corners=True)
+    factors = (1 + fine * (3 * fineness(x)).clamp(max=1)).clamp(min=0)
+    return from_spectrum(mix_colours(factors * mix_colours(to_spectrum(x)), back=True))
 
 
 def warped(x: Tensor, knots: Tensor) -> Tensor:

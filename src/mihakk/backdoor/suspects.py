@@ -30,7 +30,7 @@ class Suspects:
         x: Tensor,
         source: Tensor | None = None,
         origins: Tensor | None = None,
-    ) -> "Suspects":
+    ) -> Suspects:
         """`origins` are the clean rows that `x` was made from, which may not be its hosts."""
         logits = model.logits(x)
         target = logits.argmax(1)

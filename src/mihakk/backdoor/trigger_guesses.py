@@ -7,15 +7,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from mihakk.backdoor.hosts import Hosts
-from mihakk.backdoor.model import Images, Model
+from mihakk.backdoor.model import Images, Model, lift
 from mihakk.backdoor.reversal import reverse
 from mihakk.backdoor.scanning.clean import Clean
+from mihakk.backdoor.scanning.problems import root_mean_square
 from mihakk.backdoor.scanning.stripes import STRIPES
 from mihakk.backdoor.scanning.warps import WARPS
 from mihakk.backdoor.stamp import Stamp, agreed_pixels
 from mihakk.backdoor.suspects import Suspects
 from mihakk.backdoor.transplant import in_space
 
+_GAINS = 0.5  # the root mean square of a filter's gains
 _TRIALS = 256  # clean images that each stamp is tried on
 
 
@@ -37,9 +39,29 @@ def stamps_from_images(model: Model, hosts: Hosts, flagged: Tensor) -> list[Stam
 
 
 def slight_stamps(clean: Clean, target: int) -> list[Stamp]:
-    """A warp or stripes cannot be lifted from an image, but the scan finds them given a label."""
+    """These cannot be lifted from an image, but can be searched for, given a label."""
     found = [kind.search(clean, [target], None)[0] for kind in (WARPS, STRIPES)]
-    return [each.stamp for each in found if each.slight] * 8
+    stamps = [each.stamp for each in found if each.slight]
+    # Its size is fixed, so only its success tells a planted filter from any other.
+    blur = _filter(clean.model.quick, clean.images[clean.victims(target, None)[0][:40]], target)
+    if (clean.model.margins(blur(clean.held_out(target, None)), target) > 0).float().mean() > 0.5:
+        stamps.append(blur)
+    return stamps * 8
+
+
+@torch.enable_grad()
+def _filter(model: Model, pool: Tensor, target: int) -> Stamp:
+    """The gains by colour and frequency that lift the target most, as resampling may."""
+    gains, heading = torch.zeros(2, model.shape[0], 4, 4)
+    for step, x in enumerate(pool.split(4)):
+        changed = Stamp(gains=(gains := gains.clone().requires_grad_()))(x)
+        gradient = model.gradient(changed, torch.full((len(x),), target), lift)[1]
+        (direction,) = torch.autograd.grad(changed, gains, gradient)
+        heading = 0.7 * heading + direction / root_mean_square(direction)
+        rate = _GAINS * (0.45 - 0.035 * step)
+        gains = gains.detach() + rate * heading / root_mean_square(heading)
+        gains *= (_GAINS / root_mean_square(gains)).clamp(max=1)
+    return Stamp(gains=gains)
 
 
 def stamps_from_scan(model: Model, pool: Tensor, target: int, found: Stamp) -> list[Stamp]:
@@ -51,7 +73,7 @@ def stamps_from_scan(model: Model, pool: Tensor, target: int, found: Stamp) -> l
     fuller = reverse(model.quick, pools, targets, gap.expand(len(wins)), 4, wins)
     return [
         replace(each, mask=(strength * each.mask).clamp(max=1), grain=strength * each.grain)
-        for each in (found, *map(Stamp, fuller.patterns, fuller.masks))
+        for each in (found, *map(Stamp, fuller.patterns, fuller.masks, strict=True))
         for strength in (1, 2)
     ] + [_faint(model.quick, pool, target, limit) for limit in (0.03, 0.05, 0.08)]
 

@@ -12,6 +12,11 @@ from mihakk.runs import checkpoint
 _STEPS, _BATCH, _RATE, _DECAY = 120, 32, 0.07, 0.3
 
 
+def most_learned(model: Model) -> int:
+    """Clean images past this many add little, and take memory."""
+    return min(500, max(60, 2**25 // torch.Size(model.shape).numel()))
+
+
 def trained_twin(model: Model, x: Tensor) -> Trainable | None:
     """None for a model that cannot be copied."""
     twin, answers = model.copy(), model.logits(x)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mihakk.backdoor.model import Images, Model, Trainable, margin
+from mihakk.backdoor.model import Images, Model, Trainable, lift, margin
 from mihakk.backdoor.stamp import Stamp
 from mihakk.backdoor.trigger_guesses import fooling_cases
 from mihakk.backdoor.twin import Distillation, usual_margin, varied
@@ -83,9 +83,8 @@ def unlearn(
 @torch.enable_grad()
 def _shun(student: Model, x: Tensor, targets: Tensor, works: Tensor, usual: float) -> None:
     """Down to below an ordinary label, since a few flagged images stand for many stronger ones."""
-    logits = student.function(x)
-    lift = (logits.gather(1, targets[:, None])[:, 0] - logits.mean(1)) / usual
-    (works * functional.softplus(3 * lift + 1) / 8).sum().backward()
+    standing = lift(student.function(x), targets) / usual
+    (works * functional.softplus(3 * standing + 1) / 8).sum().backward()
 
 
 def checked(original: Model, cured: Model, clean: Tensor, triggered: Tensor) -> UnlearningCheck:

@@ -39,7 +39,7 @@ class Standing:
     small: np.ndarray
 
     @classmethod
-    def of(cls, found: Findings) -> "Standing":
+    def of(cls, found: Findings) -> Standing:
         # Costly, so only for the images that a finding could rest on.
         carry, ranked = np.full(len(found), np.nan), np.argsort(-found.score)
         rows = ranked[found.flagged[ranked]][:_MOST_CARRIED]
@@ -50,10 +50,10 @@ class Standing:
         return cls(*verdicts, carry, twin, *labels, thumbnails(found.images))
 
     @classmethod
-    def joined(cls, parts: Sequence["Standing"]) -> "Standing":
+    def joined(cls, parts: Sequence[Standing]) -> Standing:
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
-    def __getitem__(self, rows: np.ndarray) -> "Standing":
+    def __getitem__(self, rows: np.ndarray) -> Standing:
         return Standing(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
@@ -67,7 +67,7 @@ class Test:
     lowest: float = 0
 
     @classmethod
-    def calibrated(cls, standing: Standing, labelled: bool, references: int, rate: float) -> "Test":
+    def calibrated(cls, standing: Standing, labelled: bool, references: int, rate: float) -> Test:
         def chance(some: Standing) -> float:
             return chance_of_as_many(some.p_value, references, rate)
 

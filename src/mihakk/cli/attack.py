@@ -54,7 +54,7 @@ if TYPE_CHECKING:
 )
 @click.option("--batch-size", type=POSITIVE, metavar="N", help="At most N texts a model call.")
 @seed_option
-def attack(out: Path, **options: Any) -> "Verdict":
+def attack(out: Path, **options: Any) -> Verdict:
     """Find out whether Arabic spelling slips change a classifier's answers."""
     from mihakk.auditing.api import audit_examples
     from mihakk.auditing.run import Settings

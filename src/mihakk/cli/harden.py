@@ -64,7 +64,7 @@ if TYPE_CHECKING:
     help="Attack N of the held-out rows.",
 )
 @seed_option
-def harden(model: str, out: Path, test_data: str | None, **settings: Any) -> "Verdict":
+def harden(model: str, out: Path, test_data: str | None, **settings: Any) -> Verdict:
     """Fine-tune a copy of a Hugging Face classifier against Arabic spelling slips."""
     options = HardeningOptions(**{f.name: settings.pop(f.name) for f in fields(HardeningOptions)})
     examples = open_examples(**settings, default_split="train")

@@ -81,7 +81,7 @@ def _labels(context: Any, option: Any, text: str | None) -> list[int] | None:
     "adds the search for backdoors that work on one source class.",
 )
 @click.pass_context
-def scan(context: click.Context, **options: Any) -> "Verdict":
+def scan(context: click.Context, **options: Any) -> Verdict:
     """Look for a backdoor in an image classifier.
 
     Exits with 0 if all was judged and nothing found, 1 if a backdoor is found, 2 on an error, and

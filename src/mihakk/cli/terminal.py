@@ -23,7 +23,7 @@ def say_table(header: list[str], rows: list[list[str]]) -> None:
         say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def say_verdict(verdict: "Verdict", out: Path) -> "Verdict":
+def say_verdict(verdict: Verdict, out: Path) -> Verdict:
     """A command returns this, and `main` turns it into the exit status."""
     unsaid = [line for line in verdict.not_covered if line.rstrip(".") not in verdict.sentence]
     say(verdict.sentence, *(f"Not covered: {line}" for line in unsaid))

@@ -58,7 +58,7 @@ def open_examples(
     truncate_words: int | None,
     limit: int | None,
     default_split: str = "test",
-) -> "Examples":
+) -> Examples:
     from mihakk.auditing.examples import Examples
     from mihakk.data.labels import parse_label_map
     from mihakk.data.texts import TextFile

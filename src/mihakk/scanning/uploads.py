@@ -44,7 +44,7 @@ class Uploads:
     misfit: str  # why its labels were set aside, if they were
 
     @classmethod
-    def survey(cls, images: ImageSet, loaded: Loaded) -> "Uploads":
+    def survey(cls, images: ImageSet, loaded: Loaded) -> Uploads:
         try:
             labels = images.label_numbers(loaded.label_numbers, loaded.classifier.nb_classes)
             misfit = ""

@@ -26,7 +26,7 @@ class Pool:
     sketches: Tensor
     hidden: Tensor | None = None
 
-    def without(self, patch: Tensor) -> "Pool":
+    def without(self, patch: Tensor) -> Pool:
         return replace(self, hidden=patch)
 
     @cached_property

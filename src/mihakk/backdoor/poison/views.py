@@ -43,7 +43,7 @@ class Whitening:
         self._mean, self._scale = values.mean(0), spread + 0.02 * spread.median() + 1e-6
         self._rotation: Tensor | None = None
 
-    def decorrelated(self, values: Tensor) -> "Whitening":
+    def decorrelated(self, values: Tensor) -> Whitening:
         standard = (values - self._mean) / self._scale
         ridge = (0.002 + 0.1 * values.shape[1] / len(values)) * torch.eye(values.shape[1])
         root = torch.linalg.cholesky(standard.T @ standard / len(values) + ridge)

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mihakk.backdoor.model import Model
+from mihakk.backdoor.model import Model, lift
 from mihakk.backdoor.scanning import likeness
 from mihakk.backdoor.scanning.clean import Clean
 from mihakk.backdoor.scanning.kind import Kind, Solution
@@ -31,9 +31,9 @@ def _search(clean: Clean, targets: list[int], source: int | None) -> list[Soluti
         pool, held = (clean.images[rows[:_STEPS]] for rows in clean.victims(target, source))
         case = pool, label, model.logits(held)
         paint = partial(_painted, model, pool, held[:_TESTED], masks, target)
-        pattern, lift = checkpoint.resumed("picture", case, paint)
+        pattern, lifted = checkpoint.resumed("picture", case, paint)
         patterns.append(pattern)
-        lifts.append(lift.clamp(min=1e-2))
+        lifts.append(lifted.clamp(min=1e-2))
     table = torch.stack(lifts)
     # Every label is easier to lift in the middle of the image, so that counts for less.
     worth, places = (table / table.quantile(0.5, 0).sqrt()).max(1)
@@ -50,7 +50,7 @@ def _painted(model: Model, pool: Tensor, held: Tensor, masks: Tensor, target: in
     grey = torch.full((len(masks), *model.shape), 0.5)
     patterns, heading, wanted = grey, torch.zeros_like(grey), torch.full((len(masks),), target)
     for step, image in enumerate(pool):
-        gradient = model.gradient(image.lerp(patterns, masks), wanted, _lift)[1] * masks
+        gradient = model.gradient(image.lerp(patterns, masks), wanted, lift)[1] * masks
         heading = 0.7 * heading + gradient / gradient.abs().mean((1, 2, 3), True).clamp(min=1e-20)
         patterns = (patterns + 0.25 * (1 - step / (_STEPS + 3)) * heading.sign()).clamp(0, 1)
     painted, plain = (
@@ -59,11 +59,7 @@ def _painted(model: Model, pool: Tensor, held: Tensor, masks: Tensor, target: in
     )
     # Only what lies in the squares, in bytes, since it is kept for every label.
     inside = (255 * patterns).masked_select(masks.bool()).round().byte().view(len(masks), -1)
-    return [inside, _lift(painted - plain, wanted)]
-
-
-def _lift(logits: Tensor, labels: Tensor) -> Tensor:
-    return logits.gather(1, labels[:, None])[:, 0] - logits.mean(1)
+    return [inside, lift(painted - plain, wanted)]
 
 
 def _squares(height: int, width: int) -> Tensor:
