@@ -18,8 +18,8 @@ DEVELOPMENT = [
 ]
 HELD_OUT = [
     *("mnist/clean/2", "mnist/clean/dense/2", "mnist/square2/2", "mnist/blended/2"),
-    *("cifar10/clean/2", "gtsrb-mobilenet-clean-10", "gtsrb-mobilenet-low_frequency-10"),
-    *("gtsrb-vgg-sample_specific-10", "cifar10-mobilenet-wanet-10"),
+    *("cifar10/clean/2", "gtsrb/clean/2", "gtsrb/patch/2", "cifar10/sinusoidal/2"),
+    "cifar10-mobilenet-wanet-10",
 ]
 # A pool, how many of the uploads come from it, and how many there are in all.
 MIXES = [

@@ -44,7 +44,7 @@ def slight_stamps(clean: Clean, target: int) -> list[Stamp]:
     stamps = [each.stamp for each in found if each.slight]
     # Its size is fixed, so only its success tells a planted filter from any other.
     blur = _filter(clean.model.quick, clean.images[clean.victims(target, None)[0][:40]], target)
-    if (clean.model.margins(blur(clean.held_out(target, None)), target) > 0).float().mean() > 0.5:
+    if (clean.model.margins(blur(clean.held_out(target, None)), target) > 0).float().mean() > 0.8:
         stamps.append(blur)
     return stamps * 8
 

@@ -80,7 +80,7 @@ def _screen(model: Model, probes: Tensor) -> list[Tensor]:
 
 
 def _squares(channels: int, height: int, width: int) -> Tensor:
-    def spans(side: int, share: float) -> list[tuple[int, int]]:
+    def spans(side: int, share: float) -> list[tuple[float, float]]:
         length = max(1, round(share * side))
         count = int(np.ceil((side - length) / (0.6 * length))) + 1
         return [(start, start + length) for start in np.linspace(0, side - length, count).round()]
