@@ -1,7 +1,5 @@
 """At 224x224: the cost of a verdict on ResNet-50, and finding the backdoors of a ResNet-18."""
 
-import argparse
-
 import numpy as np
 import torch
 from art.estimators.classification import HuggingFaceClassifierPyTorch
@@ -131,12 +129,5 @@ def scanning():
 
 
 if __name__ == "__main__":
-    parts = {"resnet50": cost, "resnet18": detection, "scan": scanning}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, help="keep the others' stored results")
-    only = parser.parse_args().only
-    kept = common.load_result("backdoor_large_model") if only else {}
-    results = {
-        name: run() if name in (only or parts) else kept[name] for name, run in parts.items()
-    }
+    results = {"resnet50": cost(), "resnet18": detection(), "scan": scanning()}
     common.save_result("backdoor_large_model", results)
