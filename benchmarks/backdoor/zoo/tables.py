@@ -134,6 +134,7 @@ def zoo():
     run = records("inspect")
     scored = [row["name"] for row in run if "result" in row]
     clean = sum(_attack(name) == "clean" for name in scored)
+    machines = {row["hardware"] for job in ("inspect", "unlearn") for row in records(job)}
     failed = ", ".join(f"`{row['name']}`" for row in run if "result" not in row)
     return "\n\n".join(
         [
@@ -142,7 +143,7 @@ def zoo():
             f"attack success stayed under {TOOK:.0%} ({failed or 'none'}).",
             _summary("held-out"),
             _costs(),
-            f"`python -m benchmarks.backdoor.zoo` on {run[0]['hardware']}.",
+            f"`python -m benchmarks.backdoor.zoo` on {' or '.join(sorted(machines))}.",
         ]
     )
 
