@@ -68,7 +68,8 @@ def test_unlearning_returns_a_cured_copy(build, from_images):
     x, y = layout(UNSEEN[0]), UNSEEN[1]
     attacked = layout(world.TRIGGER(UNSEEN[0][y != world.TARGET]))
     before = classifier.predict(attacked)
-    flagged = layout(TRIGGERED[0][:10]) if from_images else None
+    fires = classifier.predict(layout(TRIGGERED[0])).argmax(1) == world.TARGET
+    flagged = layout(TRIGGERED[0][fires][:10]) if from_images else None
     defence = BackdoorUnlearning(classifier, flagged=flagged)
     fixed = defence(layout(CLEAN[0]))
     assert isinstance(defence, Transformer)
