@@ -23,7 +23,7 @@ lint: $(VENV)/.installed-dev
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .
@@ -38,5 +38,5 @@ $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 # flair holds the environment at transformers 4, so 5 goes into a folder that can come before it.
 $(TRANSFORMERS_5)/.installed: constraints-transformers-5.txt | $(BIN)/python
 	rm -rf $(@D)
-	$(BIN)/python -m pip install --quiet --no-compile --no-deps --target $(@D) --requirement $<
+	$(BIN)/python -m pip install --quiet --no-deps --target $(@D) --requirement $<
 	touch $@
