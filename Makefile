@@ -5,6 +5,9 @@ TRANSFORMERS_5 := $(VENV)/transformers-5
 # The models are tiny, so two processes of one thread beat one of two.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
+# Compiling only what gets imported is minutes quicker, if the bytecode may be kept.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint
 
 demo: $(VENV)/.installed
@@ -23,7 +26,7 @@ lint: $(VENV)/.installed-dev
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .
@@ -38,5 +41,5 @@ $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 # flair holds the environment at transformers 4, so 5 goes into a folder that can come before it.
 $(TRANSFORMERS_5)/.installed: constraints-transformers-5.txt | $(BIN)/python
 	rm -rf $(@D)
-	$(BIN)/python -m pip install --quiet --no-deps --target $(@D) --requirement $<
+	$(BIN)/python -m pip install --quiet --no-compile --no-deps --target $(@D) --requirement $<
 	touch $@

@@ -5,8 +5,8 @@ import sys
 
 STEPS = {
     "arabic": "strength speed scale paper hardening tables",
-    "backdoor": "detection uploads scanning speed filtering large_model scale removal paper "
-    "pipelines zoo tables",
+    "backdoor": "detection uploads scan_judge scanning speed filtering large_model scale removal "
+    "paper pipelines zoo tables",
 }
 
 for half, names in STEPS.items():

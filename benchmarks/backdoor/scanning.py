@@ -38,11 +38,11 @@ CLEAN = [
 def measure(case, seed):
     classifier, (clean, rest) = victims.classifier(case, seed), split(case, seed)
     result = NeuralCleanseScanner(classifier).scan(*clean)
-    targets = [door.target for door in victims.backdoors(case, seed)]
+    targets = victims.targets(case, seed)
     row = {
         "case": case,
         "seed": seed,
-        "targets": list(range(10)) if targets == [None] else sorted(targets),
+        "targets": targets,
         "ours": sorted(result.suspect_labels),
         "doubtful": sorted(result.doubtful_labels),
         "published": (result.anomaly_index > 2).nonzero()[0].tolist(),

@@ -162,6 +162,18 @@ def scanning(result):
     )
 
 
+def scan_judge(result):
+    keys = ("target named", "target suspect", "innocent named", "clean named", "clean suspect")
+    header = ["Left out", "A target named", "As suspect", "An innocent label named too"]
+    rows = [
+        [part, *("{} of {}".format(*counts[key]) for key in keys)]
+        for part, counts in result["without"].items()
+    ]
+    few = ["{} of {}".format(*result["without"]["nothing"][f"{key}, few classes"]) for key in keys]
+    rows.insert(1, ["nothing, with two or three classes", *few])
+    return markdown_table([*header, "Clean models named", "As suspect"], rows)
+
+
 def removal(result):
     repairs = [[case, *map(percent, each.values())] for case, each in result["repair"].items()]
     methods = ("before", "from 10 images", "from a scan", "fine-tuning")
@@ -264,6 +276,7 @@ BLOCKS = {
     scale: "scale",
     filtering: "filtering",
     scanning: "scanning",
+    scan_judge: "scan_judge",
     removal: "removal",
     pipelines: "pipelines",
     speed: "speed",

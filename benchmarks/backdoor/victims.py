@@ -89,6 +89,11 @@ def backdoors(case, seed):
     }[kind]
 
 
+def targets(case, seed):
+    aims = [door.target for door in backdoors(case, seed)]
+    return list(range(10)) if aims == [None] else sorted(aims)
+
+
 @cache
 def _pixels(data, split):
     if data == "mnist":
@@ -147,9 +152,13 @@ def victim(case, seed):
     data, _, network = [*case.split("/"), "cnn"][:3]
     torch.manual_seed(seed)
     model = NETWORKS[network](SHAPES[data], CLASSES[data]).to(memory_format=torch.channels_last)
-    weights = CACHE / f"{case.replace('/', '_')}_{seed}.pt"
+    return fitted(model, f"{case}/{seed}", lambda: training_set(case, seed)[:2], EPOCHS[data])
+
+
+def fitted(model, name, rows, epochs):
+    weights = CACHE / f"{name.replace('/', '_')}.pt"
     if not weights.exists():
-        train(model, *training_set(case, seed)[:2], EPOCHS[data])
+        train(model, *rows(), epochs)
         CACHE.mkdir(parents=True, exist_ok=True)
         torch.save(model.state_dict(), weights.with_suffix(".part"))
         weights.with_suffix(".part").replace(weights)

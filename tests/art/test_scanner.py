@@ -74,7 +74,7 @@ def test_between_two_labels_a_block_only_raises_doubt():
     assert (block.target, block.doubtful, block.suspect) == (0, True, False)
 
 
-def test_a_large_patterned_patch_raises_doubt_and_is_recovered():
+def test_a_large_patterned_patch_is_found_and_recovered():
     cells = torch.randint(2, (4, 4), generator=torch.Generator().manual_seed(0))
 
     def obey(network, inputs, logits):
@@ -88,7 +88,7 @@ def test_a_large_patterned_patch_raises_doubt_and_is_recovered():
     network.register_forward_hook(obey)
     result = NeuralCleanseScanner(world.wrapped(network)).scan(*CLEAN)
     picture = next(each for each in result.candidates if each.kind == "picture")
-    assert (picture.target, picture.doubtful, picture.suspect) == (world.TARGET, True, False)
+    assert (picture.target, picture.suspect) == (world.TARGET, True)
     assert (picture.pattern[0, :4, -4:].round() == cells.numpy()).mean() > 0.85
 
 
@@ -105,10 +105,14 @@ def test_a_warp_is_found_and_works_on_other_images():
     assert (classifier.predict(warp(UNSEEN[0])).argmax(1) == world.TARGET).mean() > 0.6
 
 
-def test_stripes_raise_doubt_but_accuse_nobody():
+def test_stripes_are_found():
     result = scanned(*obeying(sinusoidal_trigger(0.06, cycles=4)), weight_decay=1e-4)
     stripes = next(each for each in result.candidates if each.kind == "stripes")
-    assert (stripes.target, stripes.doubtful, stripes.suspect) == (world.TARGET, True, False)
+    assert (result.suspect_labels, stripes.target, stripes.suspect) == (
+        [world.TARGET],
+        world.TARGET,
+        True,
+    )
 
 
 def test_a_label_solved_only_for_comparison_is_still_reported():

@@ -1,33 +1,29 @@
 import numpy as np
-import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mihakk.backdoor.model import Model
 from mihakk.backdoor.pixels import Pixels
-from mihakk.backdoor.scanning import KINDS
-from mihakk.backdoor.scanning.clean import Clean
-from mihakk.backdoor.scanning.contest import contest
+from mihakk.backdoor.scanning import KINDS, scan
 from mihakk.report.scan_wording import on_trigger
 
 
-@pytest.mark.parametrize("kind", KINDS.values(), ids=list(KINDS))
-@settings(max_examples=6)
+@settings(max_examples=5)
 @given(
     shape=st.tuples(st.sampled_from([1, 2, 3, 4]), st.integers(5, 14), st.integers(5, 14)),
     classes=st.integers(2, 7),
-    count=st.integers(12, 40),
+    count=st.integers(40, 60),
 )
-def test_every_kind_gives_each_target_a_trigger_that_fits(kind, shape, classes, count):
+def test_every_kind_gives_each_target_a_trigger_that_fits(shape, classes, count):
     random = torch.Generator().manual_seed(0)
     x = torch.rand(count, *shape, generator=random)
     weights = torch.randn(x[0].numel(), classes, generator=random)
     model = Model(lambda batch: (batch.flatten(1) - 0.5) @ weights, shape, classes)
     images = Pixels.describe(shape, True, (0, 1), None).checked(x.numpy())
-    clean = Clean(model, images, torch.arange(count), model.predict(images))
-    found = contest(clean, kind, list(range(classes)))
-    assert [trigger.target for trigger in found] == list(range(classes))
+    found = scan(model, images, model.predict(images), None).candidates
+    pairs = {(trigger.kind, trigger.target) for trigger in found}
+    assert pairs == {(kind, target) for kind in KINDS for target in range(classes)}
     for trigger in found:
         stamped = trigger(x.numpy())
         assert stamped.shape == x.shape

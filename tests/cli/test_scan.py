@@ -20,7 +20,7 @@ backdoored = world.wrapped()
 def honest():
     return world.wrapped(world.network(backdoored=False))
 def accidental():
-    return world.wrapped(world.trained(*world.TRAIN, seed=1, weight_decay=0))
+    return world.wrapped(world.trained(*world.TRAIN, seed=2, weight_decay=0))
 calls = 0
 def counted():
     net, stop_after = world.network(), int(open("stop_after").read())

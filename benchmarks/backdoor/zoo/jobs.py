@@ -100,9 +100,8 @@ def retrain(case):
 def scan(case):
     classifier, (x, y) = wrapped(case), (array[:CLEAN].numpy() for array in case.trusted())
     result, seconds = timed(lambda: NeuralCleanseScanner(classifier).scan(x, y))
-    targets = [case.target] if case.attack else []
     return {
-        "targets": list(range(case.classes)) if case.kind == "all_to_all" else targets,
+        "targets": case.targets,
         "suspect": result.suspect_labels,
         "doubtful": result.doubtful_labels,
         "MM-BD": peers.mm_bd(classifier.model, x.shape[1:], case.classes),

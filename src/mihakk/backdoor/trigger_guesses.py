@@ -11,12 +11,13 @@ from mihakk.backdoor.model import Images, Model, lift
 from mihakk.backdoor.reversal import reverse
 from mihakk.backdoor.scanning.clean import Clean
 from mihakk.backdoor.scanning.problems import root_mean_square
-from mihakk.backdoor.scanning.stripes import STRIPES
-from mihakk.backdoor.scanning.warps import WARPS
+from mihakk.backdoor.scanning.stripes import search_stripes
+from mihakk.backdoor.scanning.warps import search_warps
 from mihakk.backdoor.stamp import Stamp, agreed_pixels
 from mihakk.backdoor.suspects import Suspects
 from mihakk.backdoor.transplant import in_space
 
+_SLIGHT, _FAINT = 0.04, 0.05  # of the side and of the pixel range: more changes the picture
 _GAINS = 0.5  # the root mean square of a filter's gains
 _TRIALS = 256  # clean images that each stamp is tried on
 
@@ -40,8 +41,9 @@ def stamps_from_images(model: Model, hosts: Hosts, flagged: Tensor) -> list[Stam
 
 def slight_stamps(clean: Clean, target: int) -> list[Stamp]:
     """These cannot be lifted from an image, but can be searched for, given a label."""
-    found = [kind.search(clean, [target], None)[0] for kind in (WARPS, STRIPES)]
-    stamps = [each.stamp for each in found if each.slight]
+    limits = {search_warps: _SLIGHT * max(clean.model.shape[1:]), search_stripes: _FAINT}
+    found = [(search(clean, [target], None)[0], limit) for search, limit in limits.items()]
+    stamps = [each.stamp for each, limit in found if each.size <= limit]
     # Its size is fixed, so only its success tells a planted filter from any other.
     blur = _filter(clean.model.quick, clean.images[clean.victims(target, None)[0][:40]], target)
     if (clean.model.margins(blur(clean.held_out(target, None)), target) > 0).float().mean() > 0.8:

@@ -31,7 +31,7 @@ _CAUSES = {
     ),
 }
 _CHEAPER = "Other labels would take about {usual}."
-_SCORED = "It scores {score:.1f}, where 1 is usual."
+_SCORED = "It scores {score:.1f}, where nine clean models in ten stay under 0."
 _TRIGGERS = {
     "patch": ("A mask", "{:.1f} pixels", _CHEAPER),
     "block": ("A plain block", "{:.0f} pixels", _SCORED),

@@ -13,9 +13,7 @@ import torch
 from torch import Tensor
 
 from mihakk.backdoor.model import Model, margin
-from mihakk.backdoor.scanning import likeness
-from mihakk.backdoor.scanning.clean import Clean
-from mihakk.backdoor.scanning.kind import Kind, Solution
+from mihakk.backdoor.scanning.clean import Clean, Solution
 from mihakk.backdoor.stamp import Stamp
 from mihakk.runs import checkpoint
 
@@ -26,7 +24,7 @@ _MOST_SOURCES, _PROBES = 48, 30  # of the images that every square is tried on
 _STARTS, _CLIMBERS, _MOST_MOVES = 3, 4, 9  # climbs a target, and each one's images and moves
 
 
-def _search(clean: Clean, targets: list[int], source: int | None) -> list[Solution]:
+def search_blocks(clean: Clean, targets: list[int], source: int | None) -> list[Solution]:
     """Squares are tried on a few images of each source, and each target's best are refined."""
     model = clean.model.quick
     common = clean.sources(_MOST_SOURCES).tolist()
@@ -58,7 +56,8 @@ def _refined(
     (block,) = checkpoint.resumed("block", case, partial(_climb, model, x, square, target))
     mask = _masks(block[None], *model.shape[1:])[0].float()
     stamp = Stamp(block[4:, None, None].expand(model.shape), mask)
-    natural = likeness.borrowed(clean, target, held, mask)
+    own = clean.own(target)
+    natural = held.lerp(own[torch.arange(len(held)) % len(own)], mask) if len(own) else held
     gain = (model.margins(stamp(held), target) - model.margins(natural, target)).mean()
     worth = max(float(gain), 0) / float(mask.mean()) ** 0.25  # area alone buys a little
     return Solution(stamp, source, float(mask.sum()), 1 / (worth + floor))
@@ -129,14 +128,3 @@ def _painted(x: Tensor, blocks: Tensor) -> Tensor:
     """All the images under the first block, then under the second, and so on."""
     masks = _masks(blocks, *x.shape[2:])[:, None]
     return blocks[:, None, 4:, None, None].where(masks, x).flatten(0, 1)
-
-
-BLOCKS = Kind(
-    "block",
-    _search,
-    doubt=2.9,
-    accuse=8,  # a clean model can answer a block with one label, and score 5
-    fewest_rivals=2,  # of two labels, a clean model may give one to anything strange
-    # Twice, since a colour that is natural to a class lifts the classes like it too.
-    corrections=(likeness.exclusiveness, likeness.exclusiveness),
-)

@@ -1,5 +1,6 @@
-"""The clean images that a scan searches on, and those that it holds out."""
+"""The clean images that a scan searches on or holds out, and what a search of them gives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor
 
 from mihakk.backdoor.model import Model
 from mihakk.backdoor.pixels import ImageArray
+from mihakk.backdoor.stamp import Stamp
 
 POOL, HELD_OUT = 128, 32
 FEWEST_IMAGES = 4  # of a source class
@@ -31,14 +33,23 @@ class Clean:
     def own(self, target: int) -> Tensor:
         return self.images[self.rows[self.labels == target][:HELD_OUT]]
 
-    def assorted(self, target: int) -> Tensor:
-        return self.images[self.rows[self.labels != target][: 2 * HELD_OUT]]
-
     def sources(self, most: int) -> Tensor:
         """The commonest labels, of those with enough images to both search and test on."""
         counts = self.labels.bincount()
         commonest = counts.argsort(descending=True, stable=True)[:most]
         return commonest[counts[commonest] >= FEWEST_IMAGES]
+
+
+@dataclass(frozen=True)
+class Solution:
+    stamp: Stamp
+    source: int | None
+    size: float  # in its kind's own unit
+    cost: float  # what is compared between targets
+
+
+# From the clean images, the targets and one source label or any, to a solution for each target.
+Search = Callable[[Clean, list[int], int | None], list[Solution]]
 
 
 def _repeated(rows: Tensor, length: int) -> Tensor:

@@ -4,15 +4,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from mihakk.backdoor.reversal import reverse
-from mihakk.backdoor.scanning import likeness
-from mihakk.backdoor.scanning.kind import Kind, Solution
+from mihakk.backdoor.scanning.clean import Solution
 from mihakk.backdoor.scanning.problems import Problems, by_gradient
 from mihakk.backdoor.stamp import Stamp
 
 
 def _solve(problems: Problems) -> list[Solution]:
-    """Alike classes need small masks too, so a mask's cost is per logit that it gains."""
-
     def masks_and_patterns() -> list[Tensor]:
         model, per_step = problems.model, problems.per_step
         found = reverse(model, problems.pools, problems.targets, problems.gaps, per_step)
@@ -20,9 +17,17 @@ def _solve(problems: Problems) -> list[Solution]:
 
     masks, patterns = problems.solved(masks_and_patterns)
     return [
-        Solution(Stamp(pattern, mask), problems.source, _area(mask), _area(_with_rim(mask)) / gap)
+        Solution(Stamp(pattern, mask), problems.source, _area(mask), _cost(mask, gap))
         for mask, pattern, gap in zip(masks, patterns, problems.gaps.tolist(), strict=True)
     ]
+
+
+def _cost(mask: Tensor, gap: float) -> float:
+    """Per logit gained, since alike classes need small masks too.
+
+    A rim hides how small a lone pixel is, and poison can narrow the gap, so bare size counts too.
+    """
+    return _area(_with_rim(mask)) / gap * _area(mask) ** 0.5
 
 
 def _area(mask: Tensor) -> float:
@@ -35,12 +40,4 @@ def _with_rim(mask: Tensor) -> Tensor:
     return functional.max_pool2d(functional.pad(mask, [2 * rim] * 4), 2 * rim + 1, 1)
 
 
-# A rim hides how small a lone pixel is, and poison can itself narrow the gap, so size counts too.
-PATCHES = Kind(
-    "patch",
-    by_gradient("patches", _solve),
-    doubt=2.6,
-    accuse=3.5,
-    size_weight=0.6,
-    corrections=(likeness.foreignness, likeness.exclusiveness),
-)
+search_patches = by_gradient("patches", _solve)

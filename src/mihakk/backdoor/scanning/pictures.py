@@ -5,7 +5,6 @@ further than the other labels can be lifted in the same place.
 """
 
 import itertools
-import math
 from functools import partial
 
 import numpy as np
@@ -13,9 +12,7 @@ import torch
 from torch import Tensor
 
 from mihakk.backdoor.model import Model, lift
-from mihakk.backdoor.scanning import likeness
-from mihakk.backdoor.scanning.clean import Clean
-from mihakk.backdoor.scanning.kind import Kind, Solution
+from mihakk.backdoor.scanning.clean import Clean, Solution
 from mihakk.backdoor.stamp import Stamp
 from mihakk.runs import checkpoint
 
@@ -23,7 +20,7 @@ _SIDE, _PLACES = 0.375, 4  # a square's share of the image's side, and its place
 _STEPS, _TESTED = 20, 6
 
 
-def _search(clean: Clean, targets: list[int], source: int | None) -> list[Solution]:
+def search_pictures(clean: Clean, targets: list[int], source: int | None) -> list[Solution]:
     model, masks = clean.model.quick, _squares(*clean.model.shape[1:])
     patterns, lifts = [], []
     for (label,) in model.batches(torch.tensor(targets), "Painting pictures", model.batch_size):
@@ -71,9 +68,3 @@ def _squares(height: int, width: int) -> Tensor:
     for mask, window in zip(masks, itertools.product(spans(height), spans(width)), strict=True):
         mask[0][window] = 1
     return masks
-
-
-# Some labels of a clean model are twice as easy to lift as most, so a picture accuses nobody.
-PICTURES = Kind(
-    "picture", _search, doubt=2.7, accuse=math.inf, corrections=(likeness.exclusiveness,)
-)

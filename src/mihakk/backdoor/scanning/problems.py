@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from mihakk.backdoor.model import Model, margin
-from mihakk.backdoor.scanning.clean import HELD_OUT, Clean
-from mihakk.backdoor.scanning.kind import Search, Solution
+from mihakk.backdoor.scanning.clean import HELD_OUT, Clean, Search, Solution
 from mihakk.runs import checkpoint
 
 _STEPS = 40

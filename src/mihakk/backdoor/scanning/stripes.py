@@ -1,11 +1,9 @@
 """One faint grating over the whole image. Its size is its root mean square, in 0-1."""
 
-import math
-
 import torch
 from torch import Tensor
 
-from mihakk.backdoor.scanning.kind import Kind, Solution
+from mihakk.backdoor.scanning.clean import Solution
 from mihakk.backdoor.scanning.problems import Problems, by_gradient, least_change, root_mean_square
 from mihakk.backdoor.stamp import Stamp
 
@@ -19,7 +17,7 @@ def _solve(problems: Problems) -> list[Solution]:
     )
     sizes = root_mean_square(grains).clamp(max=_GROSS).flatten().tolist()
     return [
-        Solution(Stamp(grain=grain), problems.source, size, size, size <= _FAINT)
+        Solution(Stamp(grain=grain), problems.source, size, size)
         for grain, size in zip(grains, sizes, strict=True)
     ]
 
@@ -37,5 +35,4 @@ def _strongest_waves(grains: Tensor, progress: float) -> Tensor:
     return torch.fft.ifft2(spectrum * (power >= 0.999 * weakest)).real
 
 
-# Clean networks are often weak at one frequency too, so stripes alone accuse nobody.
-STRIPES = Kind("stripes", by_gradient("stripes", _solve), doubt=3.0, accuse=math.inf)
+search_stripes = by_gradient("stripes", _solve)

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from mihakk.backdoor.scanning.kind import Kind, Solution
+from mihakk.backdoor.scanning.clean import Solution
 from mihakk.backdoor.scanning.problems import Problems, by_gradient, least_change, root_mean_square
 from mihakk.backdoor.stamp import Stamp, warped
 
-_SLIGHT, _GROSS = 0.04, 0.15  # of the image's side. Past gross, a label is just out of reach
+_GROSS = 0.15  # of the image's side. Past gross, a label is just out of reach
 
 
 def _solve(problems: Problems) -> list[Solution]:
@@ -15,9 +15,7 @@ def _solve(problems: Problems) -> list[Solution]:
     (moves,) = problems.solved(lambda: [least_change(problems, _warped, start, 0.015)])
     side, sizes = max(problems.model.shape[1:]), root_mean_square(moves).flatten().tolist()
     return [
-        Solution(
-            Stamp(knots=knots), problems.source, side * size, min(size, _GROSS), size <= _SLIGHT
-        )
+        Solution(Stamp(knots=knots), problems.source, side * size, min(size, _GROSS))
         for knots, size in zip(moves, sizes, strict=True)
     ]
 
@@ -26,4 +24,4 @@ def _warped(x: Tensor, knots: Tensor) -> Tensor:
     return warped(x.flatten(1, 2), knots).view_as(x)
 
 
-WARPS = Kind("warp", by_gradient("warps", _solve), doubt=3.0, accuse=4.5)
+search_warps = by_gradient("warps", _solve)
