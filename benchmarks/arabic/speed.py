@@ -74,7 +74,7 @@ def through_stock_command(folder, texts, labels):
 
 def engine_beside_textattack(classifier, name, recipe, texts, labels):
     attack = recipe.build(DynamicPadding(*classifier), seed=765)
-    results, seconds = timed(lambda: list(map(attack.attack, texts, labels, strict=False)))
+    results, seconds = timed(lambda: list(map(attack.attack, texts, labels, strict=True)))
     flips = sum(isinstance(r, textattack.attack_results.SuccessfulAttackResult) for r in results)
     measured = {"texts": len(texts), "dynamic": {"seconds": seconds, "flipped": flips}}
     for precision in ("full", "bf16"):

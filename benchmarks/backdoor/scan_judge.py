@@ -65,7 +65,7 @@ def scanned(name):
 
 
 def weighed(models, clues):
-    """Logistic regression on whether a label is a target, pooling its triggers by a soft maximum."""
+    """Logistic regression on whether a label is a target, by a soft maximum of its triggers."""
     rows, groups, truth, shares = [], [], [], []
     for model in models:
         for contest in model.contests:

@@ -32,7 +32,7 @@ def parted_groups(own: Tensor, others: Tensor, misfit: Tensor) -> list[Group]:
     starts = (misfit, 10), (remoteness, 20), (_along_widest(own, remoteness), 20)
     # Poison can also outnumber a small label's own rows, and then sets it apart from the others.
     apart = (own @ (centre - elsewhere) - (centre + elsewhere) @ (centre - elsewhere) / 2) > 0
-    members = torch.stack([*(_highest(values, part) for values, part in starts), apart])
+    members = torch.stack([*(_highest(values, part) for values, part in starts), apart, apart])
     for step in range(_STEPS):
         count = members.sum(1, keepdim=True).clamp(2, len(own) - 1)
         total = members.float() @ own
@@ -50,6 +50,7 @@ def parted_groups(own: Tensor, others: Tensor, misfit: Tensor) -> list[Group]:
         high = strength.where(members, torch.nan).nanquantile(0.5 if step else 0.9, 1, True)
         low = strength.where(~members, torch.nan).nanmedian(1, True).values
         before, members = members, strength > (high + low) / 2
+        members[-1] = apart  # held, since refitting can drift into the middle of a wide group
         if ((members != before).sum(1, keepdim=True) <= 0.002 * count).all():
             break
     usual, found = weights @ others.T - offsets[: len(members)], []
