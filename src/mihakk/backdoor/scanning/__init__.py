@@ -41,7 +41,8 @@ def scan(model: Model, images: ImageArray, y: Tensor, labels: list[int] | None) 
     paired = model.classes > 2 and (labels is not None or model.classes <= MOST_CLASSES_PAIRED)
     sources = clean.sources(MOST_SOURCES * paired)
     held, judge = list(contests(clean, targets, sources)), Judge.shipped()
-    verdicts, found = judge.verdicts([contest for contest, _ in held]), []
+    verdicts = judge.verdicts([contest for contest, _ in held])
+    found: list[RecoveredTrigger] = []
     for (contest, solutions), grades in zip(held, verdicts, strict=True):
         found += _triggers(contest, solutions, judge.scores(contest), grades, images)
     sizes = np.full(model.classes, np.nan)
