@@ -92,11 +92,11 @@ class _Search:
                 for own in [values if len(left) == len(values) else values[left]]
                 for group in parted_groups(own, self._sampled[view][elsewhere], misfit[left])
             ]
-            for view, group in sorted(proposed, key=lambda each: each[1].is_remainder):
+            for view, group in sorted(proposed, key=lambda each: each[1].is_rough):
                 members = group.members
                 # One that adds next to nothing would add mostly its own mistakes.
                 is_known = (members & ~taken).sum() <= 0.02 * members.sum()
-                if is_known or (marks and group.is_remainder) or any(map(members.equal, tried)):
+                if is_known or (marks and group.is_rough) or any(map(members.equal, tried)):
                     continue
                 tried.append(members)
                 if kind := proof.kind_of_poison(rows[left[members]], rows[left[~members]]):

@@ -17,7 +17,7 @@ class Group:
     members: Tensor  # a mask over the rows searched
     weights: Tensor
     level: float
-    is_remainder: bool = False  # known only as what is left, so it takes in odd honest rows too
+    is_rough: bool  # not fitted to its mark, so it takes in honest rows too, and is a last resort
 
 
 def parted_groups(own: Tensor, others: Tensor, misfit: Tensor) -> list[Group]:
@@ -58,13 +58,15 @@ def parted_groups(own: Tensor, others: Tensor, misfit: Tensor) -> list[Group]:
     for n in range(len(members)):
         if (level := _parting_level(strength[n], usual[n], members[n])) is None:
             continue
-        group = Group(strength[n] > level, weights[n], level + float(offsets[n]))
+        group = Group(
+            strength[n] > level, weights[n], level + float(offsets[n]), n == len(members) - 1
+        )
         found.append(group)
         # A mark of uneven strength has no gap of its own, though the honest rows may have one.
         outside = ~group.members
         is_marked = (foreign ^ outside).sum(1) < outside.sum() / 2
         if outside.float().mean() < 0.5 and is_marked.any():
-            found.append(Group(outside, -group.weights, -group.level, is_remainder=True))
+            found.append(Group(outside, -group.weights, -group.level, is_rough=True))
     return found
 
 
