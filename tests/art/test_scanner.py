@@ -88,7 +88,7 @@ def test_a_large_patterned_patch_is_found_and_recovered():
     network.register_forward_hook(obey)
     result = NeuralCleanseScanner(world.wrapped(network)).scan(*CLEAN)
     picture = next(each for each in result.candidates if each.kind == "picture")
-    assert (picture.target, picture.suspect) == (world.TARGET, True)
+    assert (picture.target, picture.doubtful, picture.suspect) == (world.TARGET, False, True)
     assert (picture.pattern[0, :4, -4:].round() == cells.numpy()).mean() > 0.85
 
 

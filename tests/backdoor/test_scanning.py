@@ -5,15 +5,17 @@ from hypothesis import strategies as st
 
 from mihakk.backdoor.model import Model
 from mihakk.backdoor.pixels import Pixels
-from mihakk.backdoor.scanning import KINDS, scan
+from mihakk.backdoor.scanning import KINDS, _triggers, contests
+from mihakk.backdoor.scanning.clean import Clean
+from mihakk.backdoor.scanning.judge import Judge
 from mihakk.report.scan_wording import on_trigger
 
 
-@settings(max_examples=5)
+@settings(max_examples=6)
 @given(
     shape=st.tuples(st.sampled_from([1, 2, 3, 4]), st.integers(5, 14), st.integers(5, 14)),
     classes=st.integers(2, 7),
-    count=st.integers(40, 60),
+    count=st.integers(12, 40),
 )
 def test_every_kind_gives_each_target_a_trigger_that_fits(shape, classes, count):
     random = torch.Generator().manual_seed(0)
@@ -21,9 +23,13 @@ def test_every_kind_gives_each_target_a_trigger_that_fits(shape, classes, count)
     weights = torch.randn(x[0].numel(), classes, generator=random)
     model = Model(lambda batch: (batch.flatten(1) - 0.5) @ weights, shape, classes)
     images = Pixels.describe(shape, True, (0, 1), None).checked(x.numpy())
-    found = scan(model, images, model.predict(images), None).candidates
-    pairs = {(trigger.kind, trigger.target) for trigger in found}
-    assert pairs == {(kind, target) for kind in KINDS for target in range(classes)}
+    clean = Clean(model, images, torch.arange(count), model.predict(images))
+    judge, found = Judge.shipped(), []
+    for contest, solutions in contests(clean, list(range(classes)), torch.empty(0)):
+        scores, (grades,) = judge.scores(contest), judge.verdicts([contest])
+        found += _triggers(contest, solutions, scores, grades, images)
+    wanted = [(kind, target) for kind in KINDS for target in range(classes)]
+    assert [(trigger.kind, trigger.target) for trigger in found] == wanted
     for trigger in found:
         stamped = trigger(x.numpy())
         assert stamped.shape == x.shape
