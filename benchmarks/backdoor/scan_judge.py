@@ -31,18 +31,12 @@ class Scanned:
     def classes(self):
         return len(self.contests[0].targets)
 
-    def by_label(self, values):
-        """The highest of `values`, which has an array for each contest."""
-        best = np.full(self.classes, -np.inf)
-        for contest, own in zip(self.contests, values, strict=True):
-            np.maximum.at(best, contest.targets, own)
-        return best
-
     def top(self, judge):
         return max(judge.scores(contest).max() for contest in self.contests)
 
     def named(self, judge, grade):
-        return set(np.flatnonzero(self.by_label(judge.verdicts(self.contests)) >= grade))
+        targets = np.concatenate([contest.targets for contest in self.contests])
+        return set(targets[np.concatenate(judge.verdicts(self.contests)) >= grade])
 
 
 def scanned(name):
