@@ -29,7 +29,7 @@ def test_contract_of_every_recipe(text, recipe, budget):
     edits = [Edit(**edit) for edit in line["edits"]]
     assert line["queries"] <= (budget or math.inf)
     assert len(set(model.seen)) == len(model.seen) <= line["queries"] + (not text.strip())
-    assert len(edits) <= RECIPES[recipe].search.max_edits
+    assert len(edits) <= (RECIPES[recipe].search.max_edits or math.inf)
     assert (line["status"] == "untested") == bool(line["reason"])
     if edits:
         assert line["adversarial"] == apply_edits(text, edits)

@@ -114,7 +114,7 @@ def test_a_folder_in_other_hands_is_refused(tmp_path):
 def test_odd_characters_come_back_from_the_files(tmp_path):
     text = "سهل \ud83d \u2028 \x85 جدا"
     assert audit(stubborn, [text], out=tmp_path).results[0]["text"] == text
-    assert len((tmp_path / "results.jsonl").read_text(encoding="utf-8").splitlines()) == 2
+    assert len((tmp_path / "results.jsonl").read_text(encoding="utf-8").splitlines()) == 3
 
 
 def test_a_stored_folder_of_format_1_opens_whole(tmp_path):
@@ -126,6 +126,15 @@ def test_a_stored_folder_of_format_1_opens_whole(tmp_path):
     assert summary.items() <= again.summary.items() and again.outcome == "passed"
 
 
+def test_results_made_with_earlier_edits_are_never_joined_by_new_ones(tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "stored")
+    kept = lines_in(folder)[:3]
+    (folder / "results.jsonl").write_bytes(b"\n".join([*kept, b""]))
+    again = audit(hashed_words, ["درس سهل", "شرح طويل ممل", "easy"], out=folder)
+    assert lines_in(folder) == kept and again.outcome == "inconclusive"
+    assert "an earlier release's edits" in again.verdict.sentence
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -133,6 +142,9 @@ def test_a_stored_folder_of_format_1_opens_whole(tmp_path):
         ({"texts": []}, "no texts"),
         ({"texts": ["سهل", float("nan")]}, "Text 1"),
         ({"labels": [1, 0]}, "1 texts but 2 labels"),
+        ({"group_by": "dialect"}, "a value for each text"),
+        ({"group_by": ["a", "b"]}, "1 texts but 2 values"),
+        ({"baseline": "nowhere"}, "no finished audit"),
         ({"max_edits": 0}, "max_edits"),
         ({"model": 3}, "Cannot use 3 as a model"),
         ({"model": lambda texts: 1 / 0}, "ZeroDivisionError"),

@@ -1,6 +1,7 @@
 import json
 import pickle
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -44,7 +45,10 @@ def test_textattack_and_the_engine_agree(name, text, budget):
     attack = build(name, FunctionWrapper(hashed_words), seed=3)
     attack.goal_function.query_budget = budget or float("inf")
     result = attack_own_answer(attack, text)
-    line = audit(hashed_words, [text], recipes=name, seed=3, query_budget=budget).results[0]
+    recipe = RECIPES[name]
+    if recipe.is_random:  # TextAttack makes the first draw alone
+        recipe = replace(recipe, search=replace(recipe.search, draws=1))
+    line = audit(hashed_words, [text], recipes=[recipe], seed=3, query_budget=budget).results[0]
     assert result.perturbed_text() == (line["adversarial"] or text)
     assert result.num_queries == line["queries"]
     assert isinstance(result, SuccessfulAttackResult) == (line["status"] == "flipped")

@@ -8,9 +8,9 @@ from pkgutil import iter_modules
 from mihakk.arabic import kinds
 from mihakk.arabic.edit import Edit, apply_edits
 from mihakk.arabic.kinds.auditory import auditory_edits
+from mihakk.arabic.negation import touches_a_negation
 from mihakk.arabic.rules import Slip
 from mihakk.arabic.words import Word
-from mihakk.errors import InputError
 
 
 def _slip_sets() -> dict[str, list[Slip]]:
@@ -25,30 +25,41 @@ def _slip_sets() -> dict[str, list[Slip]]:
 SLIP_SETS = _slip_sets()
 
 # A longer run of letters is keyboard noise, and each of its letters would bring a dozen edits.
-_LONGEST_WORD = 200
+LONGEST_WORD = 200
 
 
-def check_slip_set(name: str) -> str:
-    if name not in SLIP_SETS:
-        raise InputError(f"Unknown edits {name!r}. Choose from {', '.join(SLIP_SETS)}.")
-    return name
+def kind_of(word: Word, edit: Edit) -> str:
+    """The name that the other sets give this change."""
+    named = (slip.kind for slip in slips_of(word, "max") if slip[:3] == edit[:3])
+    plain = (
+        "dropped-letter" if not edit.after else "wrong-letter" if edit.before else "extra-letter"
+    )
+    return next(named, plain)
 
 
 def slips_of(word: Word, slip_set: str) -> list[Edit]:
     """The word's edits, one for each distinct misspelling."""
-    if len(word.text) > _LONGEST_WORD:
+    if len(word.text) > LONGEST_WORD:
         return auditory_edits(word) if slip_set == "auditory" else []
+    edits = _slips_at_zero(word.text, slip_set)
     return [
-        Edit(word.start + start, before, after, kind)
-        for start, before, after, kind in _slips_at_zero(word.text, word.is_joinable, slip_set)
+        Edit(word.start + edit.start, *edit[1:])
+        for edit in edits
+        if not edit.joins_words or _may_join(word)
     ]
 
 
+def _may_join(word: Word) -> bool:
+    return bool(word.joins) and not touches_a_negation(word, Edit(word.end, " ", "", ""))
+
+
 @lru_cache(maxsize=4096)
-def _slips_at_zero(text: str, is_joinable: bool, slip_set: str) -> tuple[Edit, ...]:
-    word = Word(0, text, is_joinable)
+def _slips_at_zero(text: str, slip_set: str) -> tuple[Edit, ...]:
+    """As if another word followed."""
+    word = Word(0, text, "ـ")
     by_outcome: dict[str, Edit] = {}
     for slip in SLIP_SETS[slip_set]:
         for edit in slip(word):
             by_outcome.setdefault(apply_edits(text + " ", [edit]), edit)
-    return tuple(sorted(by_outcome.values()))
+    edits = sorted(by_outcome.values())
+    return tuple(e for e in edits if slip_set == "auditory" or not touches_a_negation(word, e))

@@ -6,6 +6,7 @@ from itertools import islice
 
 import regex
 
+from mihakk.arabic.edit import Edit, apply_edits
 from mihakk.arabic.letters import LETTER, MARK, TATWEEL, Letter, letters_in
 
 Span = tuple[int, int]
@@ -24,16 +25,17 @@ _ADDRESS = "|".join(
     ]
 )
 _TOKEN = regex.compile(rf"(?V1){_ADDRESS}|(?P<arabic>{_ARABIC_WORD})|(?P<other>{_OTHER_WORD})")
+_PLAIN = regex.compile("[ء-غف-ي]*")
 _CHUNK = regex.compile(r"\S+")
 
 
 @dataclass(frozen=True)
 class Word:
-    """An Arabic word. It `is_joinable` when one space alone parts it from the next one."""
+    """An Arabic word. `joins` is the next one's text, if one space alone parts the two."""
 
     start: int
     text: str
-    is_joinable: bool = False
+    joins: str = ""
 
     @property
     def end(self) -> int:
@@ -48,6 +50,15 @@ class Word:
         """One plain letter for each of `letters`."""
         return "".join(letter.plain for letter in self.letters)
 
+    def after(self, edit: Edit) -> str:
+        """Its text once `edit`, which is located in the whole text, is made."""
+        return apply_edits(self.text, [edit._replace(start=edit.start - self.start)])
+
+
+def spelling_of(text: str) -> str:
+    """Its plain letters, with no marks or spaces."""
+    return text if _PLAIN.fullmatch(text) else Word(0, text).spelling
+
 
 def word_spans(text: str) -> list[Span]:
     """The words in any script. URLs, e-mail addresses and @mentions are not words."""
@@ -56,11 +67,8 @@ def word_spans(text: str) -> list[Span]:
 
 def arabic_words(text: str) -> list[Word]:
     tokens = [token for token in _TOKEN.finditer(text) if token.lastgroup == "arabic"]
-    starts = {token.start() for token in tokens}
-    return [
-        Word(token.start(), token[0], token.end() + 1 in starts and text[token.end()] == " ")
-        for token in tokens
-    ]
+    after_a_space = {t.start() - 1: t[0] for t in tokens if text[t.start() - 1 : t.start()] == " "}
+    return [Word(token.start(), token[0], after_a_space.get(token.end(), "")) for token in tokens]
 
 
 def first_words(text: str, count: int) -> str:

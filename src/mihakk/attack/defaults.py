@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-DEFAULT_RECIPES = ("ar-attack5", "ar-spelling")
+DEFAULT_RECIPES = ("ar-natural", "ar-attack5", "ar-spelling")
 # TextAttack's own default, so that both commands agree out of the box.
 DEFAULT_SEED = 765
 

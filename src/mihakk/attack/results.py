@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, Self, get_args
 
 from mihakk.arabic.edit import Edit, apply_edits
+from mihakk.arabic.orthography import other_words
 
 Status = Literal["flipped", "held", "skipped", "untested", "error"]
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -34,6 +35,23 @@ class Result:
     reason: str | None = None
     transfer_prediction: int | None = None
     transfer_adversarial_prediction: int | None = None
+    draws: list[int] = field(default_factory=list)
+    other_words: list[str] = field(default_factory=list)
+
+    @property
+    def was_right(self) -> bool:
+        return self.label is not None and self.prediction == self.label
+
+    @property
+    def tries(self) -> int:
+        return len(self.draws) or 1
+
+    @property
+    def standing(self) -> int:
+        """In how many of its tries the answer is right."""
+        return (
+            sum(a == self.label for a in self.draws) if self.draws else int(self.status == "held")
+        )
 
     def after(self, edits: Sequence[Edit], prediction: int, doubt: str | None = None) -> Self:
         """A flip stands whatever the doubt. Without one, a doubt leaves the text untested."""
@@ -45,10 +63,12 @@ class Result:
             adversarial=apply_edits(self.text, edits),
             adversarial_prediction=prediction,
             edits=sorted(edits),
+            other_words=other_words(self.text, edits) if is_flipped else [],
         )
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "edits": [edit._asdict() for edit in self.edits]}
+        line = {k: v for k, v in vars(self).items() if v or k not in ("draws", "other_words")}
+        return line | {"edits": [edit._asdict() for edit in self.edits]}
 
     @classmethod
     def from_json(cls, line: dict[str, Any]) -> Self:

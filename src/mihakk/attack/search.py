@@ -45,10 +45,14 @@ class QueryFailed(Exception):
 
 
 class Outcome(NamedTuple):
-    """The edits settled on. `doubt` says why a failure to flip would prove nothing."""
+    """The edits settled on. `doubt` says why a failure to flip would prove nothing.
+
+    `draws` are all the versions of the text, where they were drawn at random and not searched for.
+    """
 
     draft: Draft
     doubt: str | None = None
+    draws: Sequence[Draft] = ()
 
 
 class Site(NamedTuple):
@@ -108,7 +112,7 @@ class Board:
 
 class Search(Protocol):
     @property
-    def max_edits(self) -> int: ...
+    def max_edits(self) -> int | None: ...
 
     def __call__(self, board: Board) -> Asking[Outcome]: ...
 

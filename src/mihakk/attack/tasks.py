@@ -28,8 +28,13 @@ MAX_TEXT_CHARACTERS = 50_000
 Attacker = Callable[[Result, Matrix], Task[Result]]
 
 
-def attack_example(example: Example, recipe: str, attacker: Attacker) -> Task[Result]:
-    """What every recipe shares: the first query, and the rows that cannot be attacked."""
+def attack_example(
+    example: Example, recipe: str, attacker: Attacker, is_random: bool = False
+) -> Task[Result]:
+    """What every recipe shares: the first query, and the rows that cannot be attacked.
+
+    Random slips also put some wrong answers right, so those rows get their draws too.
+    """
     result = Result(example.row, recipe, example.text, example.label, "error", reason=example.fault)
     if len(example.text) > MAX_TEXT_CHARACTERS:
         reason = f"the text is longer than {MAX_TEXT_CHARACTERS:,} characters; truncate it"
@@ -45,12 +50,15 @@ def attack_example(example: Example, recipe: str, attacker: Attacker) -> Task[Re
     prediction = int(probabilities[0].argmax())
     label = prediction if example.label is None else example.label
     result = replace(result, label=label, prediction=prediction, queries=1)
-    if prediction != label:
+    if prediction != label and not is_random:
         return replace(result, status="skipped")
     try:
-        return (yield from attacker(result, probabilities))
+        done = yield from attacker(result, probabilities)
     except QueryFailed as failure:
         return replace(result, reason=str(failure))
+    if prediction != label:
+        return replace(result, status="skipped", draws=done.draws, queries=done.queries)
+    return done
 
 
 @dataclass(kw_only=True)
@@ -90,9 +98,10 @@ class RecipeAttacker:
                         predictions[frozenset(draft)] = prediction
                 ask = asking.send([class_answer(row, label, exact=exact) for row in rows])
         except StopIteration as finished:
-            draft, doubt = finished.value
-        result = replace(result, queries=queries)
-        if not draft:
+            draft, doubt, draws = finished.value
+        answers = [predictions.get(frozenset(draw), label) for draw in draws]
+        result = replace(result, queries=queries, draws=answers)
+        if not draft and not draws:
             return replace(result, status="untested", reason=doubt)
         return result.after(draft, predictions.get(frozenset(draft), label), doubt)
 

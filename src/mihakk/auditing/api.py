@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,9 +11,11 @@ from mihakk.attack.defaults import DEFAULT_RECIPES, DEFAULT_SEED
 from mihakk.attack.recipes import Recipe
 from mihakk.attack.results import Result
 from mihakk.auditing import checks
+from mihakk.auditing.baseline import Baseline
 from mihakk.auditing.examples import Examples, examples_of
 from mihakk.auditing.progress import Progress
-from mihakk.auditing.run import Run, Settings
+from mihakk.auditing.run import FORMAT_VERSION, Run, Settings
+from mihakk.auditing.shares import breakdown
 from mihakk.auditing.summary import summarise
 from mihakk.auditing.verdict import coverage, evidence
 from mihakk.errors import InputError, one_line
@@ -22,7 +25,8 @@ from mihakk.runs.provenance import Source, provenance
 from mihakk.runs.verdict import Check, Finished, Verdict, decide
 from mihakk.victims.loading import load_victim
 
-FORMAT_VERSION = 1
+# A folder that holds these opens without their being named.
+_EARLIER_DEFAULTS = ("ar-attack5", "ar-spelling")
 
 Results = Callable[[], Iterable[Result]]
 
@@ -50,6 +54,8 @@ def audit(
     batch_size: int | None = None,
     transfer_to: Any = None,
     fail_under: float | None = None,
+    baseline: str | Path | None = None,
+    group_by: Any = None,
     out: str | Path | None = None,
     progress: bool = False,
 ) -> Finished:
@@ -61,7 +67,8 @@ def audit(
     """
     names = [recipes] if isinstance(recipes, str) else list(recipes or DEFAULT_RECIPES)
     settings = Settings(names, max_edits, query_budget, seed, precision, batch_size, fail_under)
-    examples = examples_of(texts, labels, label_map, truncate_words)
+    settings.baseline = None if baseline is None else str(baseline)
+    examples = examples_of(texts, labels, label_map, truncate_words, group_by)
     summary, _, results = audit_examples(model, examples, settings, transfer_to, out, progress)
     order = list(summary["recipes"])
     ordered = sorted(results(), key=lambda result: (result.row, order.index(result.recipe)))
@@ -79,12 +86,20 @@ def audit_examples(
     folder = None if out is None else RunFolder(Path(out), "attack", FORMAT_VERSION)
     if folder:
         folder.check()
+    recorded = folder.record.get("recipes", {}) if folder and any(folder.results()) else {}
+    is_earlier = tuple(recorded) == _EARLIER_DEFAULTS and "edits" not in recorded["ar-spelling"]
+    if is_earlier and tuple(settings.recipes) == DEFAULT_RECIPES:
+        settings = replace(settings, recipes=_EARLIER_DEFAULTS)
     run = Run(
         load_victim(model, settings.precision, settings.batch_size),
         examples,
         settings,
         None if transfer_to is None else load_victim(transfer_to, batch_size=settings.batch_size),
     )
+    run.take_up(recorded)
+    baseline = None if settings.baseline is None else Baseline(Path(settings.baseline), run)
+    if baseline and out and Path(out).resolve() == Path(str(settings.baseline)).resolve():
+        raise InputError("--baseline and --out are the same folder. Choose another --out.")
     second = None if transfer_to is None else _name(transfer_to)
     about = {"model": _name(model), "transfer_to": second, **examples.about}
     own, repeatable = checks.gives_its_own_answers(run.model), checks.answers_the_same(run.model)
@@ -98,21 +113,25 @@ def audit_examples(
             yield from run.results(kept, progress)
 
     if folder is None:
-        return _judged(run, list(attacks(Progress())).copy, about, own)
+        return _judged(run, list(attacks(Progress())).copy, about, own, baseline)
     stored = partial(folder.results, Result.from_json)
     with folder.claimed_by(*run.identity()):
         # The answers that the results record are a longer test of identity than the record's own.
         if not checks.is_the_model_of(run.model, run.sampled(stored())):
             raise InputError(f"{out} holds the answers of another model. Choose another --out.")
-        folder.write_results(map(Result.to_json, attacks(Progress(folder))), append=True)
-        done = _judged(run, stored, about, own)
-        folder.finish(done.summary, attack_page(done.summary, done.verdict, stored()))
+        if not run.has_earlier_edits:
+            folder.write_results(map(Result.to_json, attacks(Progress(folder))), append=True)
+        done = _judged(run, stored, about, own, baseline)
+        folder.finish(done.summary, attack_page(done.summary, done.verdict, stored))
     return done
 
 
-def _judged(run: Run, results: Results, about: dict[str, Any], own: Check) -> Audited:
+def _judged(
+    run: Run, results: Results, about: dict[str, Any], own: Check, baseline: Baseline | None
+) -> Audited:
     model, examples = run.model, run.examples
-    recipes = summarise(results(), run.recipes, len(model.class_names))
+    fewest = 1 if run.has_earlier_edits else 2  # stored figures stay as they were
+    recipes = summarise(results(), run.recipes, len(model.class_names), fewest)
     if not any(each["flip_rate"]["total"] for each in recipes.values()):
         for failed in (r for r in results() if r.status == "error" and r.prediction is not None):
             raise InputError(f"Errors kept every text from being attacked. {failed.reason}")
@@ -125,7 +144,11 @@ def _judged(run: Run, results: Results, about: dict[str, Any], own: Check) -> Au
         "seed": run.settings.seed,
         "precision": run.precision,
         "recipes": recipes,
+        **breakdown(results(), recipes, model.class_names, examples.groups),
     }
+    covered = {"rows": coverage(run, results())}
+    if baseline:
+        summary["baseline"], covered["rows of the baseline"] = baseline.compared_with(results())
     first = next(iter(recipes))
     pairs = sorted(
         (r.label, r.prediction)
@@ -140,8 +163,8 @@ def _judged(run: Run, results: Results, about: dict[str, Any], own: Check) -> Au
     skill = checks.tells_classes_apart(model, labels, answers, has_flips) if pairs else []
     settings = {**vars(run.settings), "recipes": list(recipes), "transfer_to": about["transfer_to"]}
     verdict = decide(
-        *evidence(summary | examples.settings, run.settings.fail_under),
-        {"rows": coverage(run, results())},
+        *evidence(summary | examples.settings, run.settings.fail_under, run.has_earlier_edits),
+        covered,
         [own, again, *skill],
         provenance(
             Source(name=about["model"], digest=model.digest),

@@ -13,6 +13,7 @@ import pandas as pd
 
 from mihakk.arabic.words import first_words
 from mihakk.attack.results import Example
+from mihakk.data.groups import group_names
 from mihakk.data.labels import match_labels, plain_label
 from mihakk.data.texts import LabelKind, TextFile
 from mihakk.errors import InputError
@@ -24,7 +25,10 @@ _MAX_DISTINCT_LABELS = 100_000
 
 @dataclass
 class Examples:
-    """`rows` is read more than once, and never held in memory. `about` says where they are from."""
+    """`rows` is read more than once, and never held in memory. `about` says where they are from.
+
+    `groups` has, for each column that results are broken down by, every row's value.
+    """
 
     rows: Iterable[tuple[str, object]]
     label_kind: LabelKind = field(default_factory=LabelKind)
@@ -32,6 +36,7 @@ class Examples:
     truncate_words: int | None = None
     limit: int | None = None
     about: Mapping[str, Any] = field(default_factory=dict)
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     _class_of: dict[str, int | None] = field(default_factory=dict)
     _labels: Counter[str | None] = field(default_factory=Counter)
 
@@ -118,9 +123,24 @@ def examples_of(
     labels: Iterable[object] | None,
     label_map: Mapping[Any, Any] | None,
     truncate_words: int | None,
+    group_by: Any = None,
 ) -> Examples:
     check_counts(truncate_words=truncate_words)
-    return Examples(_rows(texts, labels), LabelKind(), label_map or {}, truncate_words)
+    rows = _rows(texts, labels)
+    groups = {} if group_by is None else _groups(group_by, len(rows))
+    return Examples(rows, LabelKind(), label_map or {}, truncate_words, groups=groups)
+
+
+def _groups(group_by: Any, count: int) -> dict[str, list[str]]:
+    if isinstance(group_by, str) or not isinstance(group_by, Iterable):
+        raise InputError(f"group_by must hold a value for each text, not {group_by!r:.50}.")
+    if not isinstance(group_by, Mapping | pd.DataFrame):
+        group_by = {getattr(group_by, "name", None) or "group": group_by}
+    groups = {str(name): group_names(str(name), values) for name, values in group_by.items()}
+    for name, values in groups.items():
+        if len(values) != count:
+            raise InputError(f"There are {count} texts but {len(values)} values of {name!r}.")
+    return groups
 
 
 def _rows(texts: Iterable[str], labels: Iterable[object] | None) -> list[tuple[str, object]]:

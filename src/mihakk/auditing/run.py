@@ -1,6 +1,6 @@
 """Every example under every recipe."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -21,6 +21,8 @@ from mihakk.errors import InputError
 from mihakk.runs.progress import bar_settings
 from mihakk.victims.victim import Victim
 
+FORMAT_VERSION = 1
+
 
 @dataclass
 class Settings:
@@ -31,6 +33,7 @@ class Settings:
     precision: str = "full"
     batch_size: int | None = None
     fail_under: float | None = None
+    baseline: str | None = None
 
     def __post_init__(self) -> None:
         check_counts(
@@ -57,6 +60,7 @@ class Run:
         self._class_of_second = _align(self.second, self.model) if self.second else []
         self.recipes: dict[str, dict[str, Any]] = {}
         self._attackers: dict[str, Attacker] = {}
+        self.has_earlier_edits = False
         for recipe in settings.recipes:
             self._add(RECIPES.get(recipe, recipe) if isinstance(recipe, str) else recipe)
 
@@ -64,10 +68,7 @@ class Run:
         settings, engine = self.settings, self.model.engine
         if isinstance(recipe, Recipe):
             recipe = recipe.limited_to(settings.max_edits)
-            self.recipes[recipe.name] = {
-                "max_edits": recipe.search.max_edits,
-                "stops_at_first_flip": recipe.stops_at_first_flip,
-            }
+            self.recipes[recipe.name] = recipe.record()
             self._attackers[recipe.name] = RecipeAttacker(
                 recipe, engine.victim, settings.seed, settings.query_budget
             )
@@ -79,6 +80,14 @@ class Run:
         self._attackers[recipe] = BuiltInAttacker(
             recipe, engine, settings.max_edits, settings.seed, settings.query_budget
         )
+
+    def take_up(self, recorded: Mapping[str, Mapping[str, Any]]) -> None:
+        """Results made with an earlier release's edits can be read, but nothing may join them."""
+        for name in self.recipes.keys() & recorded.keys():
+            if self.recipes[name].get("edits", 0) > recorded[name].get("edits", 0):
+                self.has_earlier_edits = True
+                del self.recipes[name]["edits"]
+                self.recipes[name] |= {k: v for k, v in recorded[name].items() if k == "edits"}
 
     def identity(self) -> tuple[dict[str, Any], dict[str, Callable[[Any, Any], bool]]]:
         """What makes another run this one, and how to compare the parts that may be a bit off."""
@@ -106,7 +115,7 @@ class Run:
     def results(self, kept: Progress, progress: bool = False) -> Iterator[Result]:
         """In the order in which they finish."""
         tasks = (
-            attack_example(example, name, attacker)
+            attack_example(example, name, attacker, "draws" in self.recipes[name])
             for example in self.examples
             for name, attacker in self._attackers.items()
             if not kept.is_done(example.row, name)

@@ -1,5 +1,6 @@
 """The figures of an audit, from its results alone and in one pass."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from mihakk.arabic.words import arabic_words
 from mihakk.attack.results import STATUSES, Result
 from mihakk.auditing.metrics import metrics
+from mihakk.auditing.shares import Shares
 from mihakk.runs.rates import rate
 
 _TOP = 15
@@ -20,13 +22,14 @@ class _Tally:
         self.kinds: Counter[str] = Counter()
         self.words: Counter[str] = Counter()
         self.transfers: Counter[tuple[bool, bool]] = Counter()
-        self.queries = self.right_at_first = 0
+        self.shares = Shares()
+        self.queries = self.with_other_words = 0
         # By label, first answer, last answer and the edits that it took.
         self.courses: Counter[tuple[int | None, int | None, int | None, int]] = Counter()
 
     def add(self, result: Result) -> None:
         self.statuses[result.status] += 1
-        self.right_at_first += result.label is not None and result.prediction == result.label
+        self.shares.add(result)
         if result.status in ("untested", "error"):
             self.reasons[(result.reason or "")[:200]] += 1
             self.courses[result.label, result.prediction, None, 1] += 1
@@ -40,33 +43,41 @@ class _Tally:
 
     def _add_flip(self, result: Result) -> None:
         self.kinds.update(edit.kind for edit in result.edits)
+        self.with_other_words += bool(result.other_words)
+        starts = [edit.start for edit in result.edits]
         self.words.update(
-            word.text
-            for word in arabic_words(result.text)
-            if any(word.start <= edit.start <= word.end for edit in result.edits)
+            {
+                word.text
+                for word in arabic_words(result.text)
+                if bisect_left(starts, word.start) < bisect_right(starts, word.end)
+            }
         )
         if result.transfer_prediction is not None:
             was_right = result.transfer_prediction == result.label
             self.transfers[was_right, result.transfer_adversarial_prediction != result.label] += 1
 
-    def summary(self, classes: int, max_edits: int | None, stops_early: bool) -> dict[str, Any]:
+    def summary(self, classes: int, recipe: Mapping[str, Any], fewest: int) -> dict[str, Any]:
+        max_edits = recipe["max_edits"]
         rows, flipped, held = self.statuses.total(), self.statuses["flipped"], self.statuses["held"]
         most = max_edits or max([1, *(edits for *_, edits in self.courses)])
         # A recipe that makes all its edits at once says nothing about fewer.
-        budgets = range(most + 1) if stops_early else (0, most)
+        budgets = range(most + 1) if recipe["stops_at_first_flip"] else (0, most)
+        budgets = () if "draws" in recipe else budgets
         summary: dict[str, Any] = {
             "max_edits": max_edits,
             "rows": rows,
             **{str(status): self.statuses[status] for status in STATUSES},
-            "accuracy": rate(self.right_at_first, rows),
-            "accuracy_under_attack": rate(held, rows),
-            "flip_rate": rate(flipped, flipped + held),
+            **self.shares.rates(),
             "mean_queries": self.queries / (flipped + held) if flipped + held else None,
             "by_edits": [self._at(budget, budget == most, classes) for budget in budgets],
             "kinds": _ranked(self.kinds, len(self.kinds)),
-            "words": _ranked(self.words, _TOP),
+            "words": {word: n for word, n in _ranked(self.words, _TOP).items() if n >= fewest},
             "reasons": _ranked(self.reasons, _TOP),
         }
+        if "draws" in recipe:
+            summary["draws"] = self.shares.draws
+        if self.with_other_words:
+            summary["flips_with_another_word"] = self.with_other_words
         if self.transfers:
             fooled = self.transfers[True, True]
             summary["transfer_rate"] = rate(
@@ -94,16 +105,21 @@ def _ranked(counts: Counter[str], top: int) -> dict[str, int]:
 
 
 def summarise(
-    results: Iterable[Result], recipes: Mapping[str, Mapping[str, Any]], classes: int
+    results: Iterable[Result],
+    recipes: Mapping[str, Mapping[str, Any]],
+    classes: int,
+    fewest: int = 2,
 ) -> dict[str, Any]:
+    """A word is ranked if it was edited in at least the `fewest` flips."""
     tallies = {name: (_Tally(), _Tally()) for name in recipes}
     for result in results:
         for tally in tallies[result.recipe][: 1 if result.status == "error" else 2]:
             tally.add(result)
     summaries = {}
     for name, recipe in recipes.items():
-        limits = recipe["max_edits"], recipe["stops_at_first_flip"]
-        summaries[name], answered = (tally.summary(classes, *limits) for tally in tallies[name])
+        summaries[name], answered = (
+            tally.summary(classes, recipe, fewest) for tally in tallies[name]
+        )
         if summaries[name]["error"]:
             summaries[name]["without_errors"] = {key: answered[key] for key in _ACCURACIES}
     return summaries

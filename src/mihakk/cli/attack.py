@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mihakk.attack.defaults import DEFAULT_RECIPES
-from mihakk.cli.terminal import FOLDER, say_table, say_verdict
+from mihakk.cli.terminal import FOLDER, say, say_table, say_verdict
 from mihakk.cli.text_options import POSITIVE, open_examples, seed_option, text_options
 
 if TYPE_CHECKING:
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     multiple=True,
     metavar="NAME",
     default=DEFAULT_RECIPES,
-    help="ar-attack1, ar-attack2, ar-attack5, ar-spelling, ar-visual, ar-max, or one of "
-    "TextAttack's. Repeat it to compare.",
+    help="ar-natural, ar-spelling, ar-visual, ar-typos, ar-max, ar-attack1, ar-attack2, "
+    "ar-attack5, or one of TextAttack's. Repeat it to compare.",
 )
 @click.option(
     "--out",
@@ -47,6 +47,17 @@ if TYPE_CHECKING:
     help="Exit with 1 if any recipe leaves a smaller share of all rows standing, such as 0.7.",
 )
 @click.option(
+    "--baseline",
+    metavar="DIR",
+    help="An earlier audit of the same rows. Exit with 1 if this model is really worse.",
+)
+@click.option(
+    "--group-by",
+    multiple=True,
+    metavar="C",
+    help="Break the results down by this column too. Repeat it for several.",
+)
+@click.option(
     "--precision",
     type=click.Choice(["full", "bf16"]),
     default="full",
@@ -58,12 +69,15 @@ def attack(out: Path, **options: Any) -> Verdict:
     """Find out whether Arabic spelling slips change a classifier's answers."""
     from mihakk.auditing.api import audit_examples
     from mihakk.auditing.run import Settings
-    from mihakk.report.attack import comparison_table
+    from mihakk.report.attack import baseline_table, breakdown_tables, comparison_table
 
     model, transfer_to = options.pop("model"), options.pop("transfer_to")
     settings = Settings(**{field.name: options.pop(field.name) for field in fields(Settings)})
     summary, verdict, _ = audit_examples(
         model, open_examples(**options), settings, transfer_to, out, progress=True
     )
-    say_table(*comparison_table(summary))
+    for table in (comparison_table(summary), *breakdown_tables(summary), baseline_table(summary)):
+        if table and table[1]:
+            say_table(*table)
+            say()
     return say_verdict(verdict, out)

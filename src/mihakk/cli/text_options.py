@@ -1,6 +1,6 @@
 """The options that say which texts to read, shared by `attack` and `harden`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -58,8 +58,10 @@ def open_examples(
     truncate_words: int | None,
     limit: int | None,
     default_split: str = "test",
+    group_by: Sequence[str] = (),
 ) -> Examples:
     from mihakk.auditing.examples import Examples
+    from mihakk.data.groups import group_names
     from mihakk.data.labels import parse_label_map
     from mihakk.data.texts import TextFile
 
@@ -68,4 +70,6 @@ def open_examples(
     say(f"Reading {data}: texts from column {file.text_column}, and {labels}.", err=True)
     columns = {"text_column": file.text_column, "label_column": file.label_column}
     about = {"data": data, "split": split, **columns, "truncate_words": truncate_words}
-    return Examples(file, file.label_kind, parse_label_map(label_map), truncate_words, limit, about)
+    groups = {name: group_names(name, cells) for name, cells in map(file.column, group_by)}
+    label_classes = parse_label_map(label_map)
+    return Examples(file, file.label_kind, label_classes, truncate_words, limit, about, groups)

@@ -76,6 +76,11 @@ def find_header(rows: list[Row], *options: str | None) -> int | None:
     return None
 
 
+def columns_called(asked: str, names: list[str]) -> list[int]:
+    named = [i for i, name in enumerate(names) if plain_name(name) == plain_name(asked)]
+    return named or [i for i in range(len(names)) if asked == str(i + 1)]
+
+
 def find_columns(
     rows: list[Row], header: Row | None, text_column: str | None, label_column: str | None
 ) -> tuple[list[str], int, int | None]:
@@ -87,8 +92,7 @@ def find_columns(
 
     def chosen(option: str, asked: str | None, candidates: list[int]) -> int:
         if asked is not None:
-            candidates = [i for i in plain if plain[i] == plain_name(asked)]
-            candidates = candidates or [i for i in plain if asked == str(i + 1)]
+            candidates = columns_called(asked, names)
         if len(candidates) == 1:
             return candidates[0]
         listed = ", ".join(f"{names[i] or i + 1} ({''.join(values[i][:1])[:30]!r})" for i in plain)

@@ -8,7 +8,15 @@ from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
-from mihakk.data.columns import NUMBER, RATING_NAMES, bare, find_columns, find_header, plain_name
+from mihakk.data.columns import (
+    NUMBER,
+    RATING_NAMES,
+    bare,
+    columns_called,
+    find_columns,
+    find_header,
+    plain_name,
+)
 from mihakk.data.delimited import Row
 from mihakk.data.tables import SAMPLE_ROWS, Nested, open_table
 from mihakk.errors import InputError, one_line
@@ -58,7 +66,19 @@ class TextFile:
         self.label_kind = LabelKind(table.class_names.get(name), plain_name(name) in RATING_NAMES)
 
     def __iter__(self) -> Iterator[tuple[str, str | None]]:
-        text, label, start, names = self._text, self._label, self._start, self._names
+        for row in self._data_rows():
+            yield row[self._text], None if self._label is None else row[self._label]
+
+    def column(self, asked: str) -> tuple[str, Iterator[str]]:
+        """A further column's name and its cells, by its name or its number from 1."""
+        found = columns_called(asked, self._names)
+        if len(found) != 1:
+            listed = one_line(", ".join(self._names))
+            raise InputError(f"{self._source} has no single column {asked!r}, but {listed}.")
+        return self._names[found[0]] or asked, (row[found[0]] for row in self._data_rows())
+
+    def _data_rows(self) -> Iterator[Row]:
+        text, start, names = self._text, self._start, self._names
         passed = Counter({"hidden files, or a README": self._table.hidden_files})
         met = 0
 
@@ -91,7 +111,7 @@ class TextFile:
                 elif start and names[text] in row[text] and list(map(bare, row)) == names:
                     passed["a repeat of the header"] += 1
                 else:
-                    yield row[text], None if label is None else row[label]
+                    yield row
         self.total, self.passed_over = met - bool(start) + self._table.hidden_files, +passed
 
     def _is_total(self, row: Row, above: int) -> bool:

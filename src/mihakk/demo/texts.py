@@ -18,8 +18,8 @@ def run() -> TextDemo:
     examples = shown_examples(map(Result.from_json, done.results), LABEL_NAMES, per_recipe=3)
     lines = ["Arabic spelling slips against a small model trained on model-written reviews:"]
     for name, recipe in done.summary["recipes"].items():
-        share = recipe["flip_rate"]
-        lines.append(f"  {name} flips {share['count']} of {share['total']} correct answers")
+        share, attacked = recipe["flip_rate"], recipe["flipped"] + recipe["held"]
+        lines.append(f"  {name} flips {share['value']:.0%} of {attacked} correct answers")
         for example in examples.get(name, []):
             lines.append(f"    {example.answer:>8}: {example.result.text}")
             lines.append(f"    {example.new_answer:>8}: {example.result.adversarial}")

@@ -11,9 +11,10 @@ from textattack.augmentation import Augmenter
 from textattack.constraints.pre_transformation import RepeatModification
 from textattack.shared import AttackedText
 
-from mihakk.arabic.edit import Edit
-from mihakk.arabic.slips import check_slip_set
-from mihakk.arabic.words import word_spans
+from mihakk.arabic.edit import Edit, apply_edits
+from mihakk.arabic.edit_sets import check_edit_set
+from mihakk.arabic.natural import draw_slips
+from mihakk.arabic.words import arabic_words, word_spans
 from mihakk.textattack.edited_text import EditedText
 from mihakk.textattack.swaps import SWAP_OF, ArabicSwap
 
@@ -23,14 +24,16 @@ _LAST_STEP_WORDS = 8
 class ArabicAugmenter(Augmenter):
     """Copies of a text with slips in a share of its words.
 
-    `edits` is `auditory`, `spelling`, `visual` or `max`. The rest is as for any `Augmenter`.
+    `edits` is `auditory`, `spelling`, `visual`, `typos` or `max`, and the rest is as for any
+    `Augmenter`. With `natural`, the writers' own rates decide the share.
     """
 
     transformation: Any
     pct_words_to_swap: float
+    transformations_per_example: int
 
     def __init__(self, edits: str = "spelling", **settings: Any) -> None:
-        super().__init__(SWAP_OF[check_slip_set(edits)](), [RepeatModification()], **settings)
+        super().__init__(SWAP_OF[check_edit_set(edits)](), [RepeatModification()], **settings)
 
     @classmethod
     def of(cls, edits: str) -> Callable[..., Self]:
@@ -40,10 +43,22 @@ class ArabicAugmenter(Augmenter):
         original = AttackedText(text)
         wanted = max(int(self.pct_words_to_swap * len(word_spans(original.text))), 1)
         host = copy.copy(self)
+        if self.transformation.slip_set == "natural":
+            # TextAttack's loop makes one step, and takes one of the variants on offer at random.
+            host.pct_words_to_swap, host.transformation = 0, _one_draw
+            return Augmenter.augment(host, text)
         # TextAttack takes its share of fragments, of which a vowelled word has several.
         host.pct_words_to_swap = (wanted + 0.5) / max(original.num_words, 1)
         host.transformation = partial(_next_step, self.transformation, wanted)
         return Augmenter.augment(host, text)
+
+
+def _one_draw(current: Any, constraints: list[Any]) -> list[Any]:
+    rng = random.Random(random.getrandbits(64))
+    slips = draw_slips(arabic_words(current.text), rng)
+    variant = AttackedText(apply_edits(current.text, slips))
+    variant.attack_attrs.update(modified_indices={0}, previous_attacked_text=current)
+    return [variant]
 
 
 def _next_step(swap: ArabicSwap, wanted: int, current: Any, constraints: list[Any]) -> list[Any]:

@@ -65,7 +65,7 @@ class AttackBoard(Board):
                 else:
                     ask = asking.send(answers)
         except StopIteration as finished:
-            draft, doubt = finished.value
+            draft, doubt, _ = finished.value
         return copy.copy(self._results[frozenset(draft)]), doubt
 
     def edits_at(self, site: Site) -> list[Edit]:

@@ -10,14 +10,16 @@ from types import ModuleType
 from typing import Any
 
 RECIPE_CLASSES = {
+    "ar-natural": "ArNatural",
     "ar-attack1": "ArAttack1",
     "ar-attack2": "ArAttack2",
     "ar-attack5": "ArAttack5",
     "ar-spelling": "ArSpelling",
     "ar-visual": "ArVisual",
+    "ar-typos": "ArTypos",
     "ar-max": "ArMax",
 }
-_SLIP_SETS = ("auditory", "spelling", "visual", "max")
+_SLIP_SETS = ("natural", "auditory", "spelling", "visual", "typos", "max")
 _TRANSFORMATIONS = {f"word-swap-arabic-{name}": f"Arabic{name.title()}Swap" for name in _SLIP_SETS}
 _SEARCHES = {"csf": "CSFSearch", "adaptive-greedy": "AdaptiveGreedySearch"}
 _AUGMENTERS = {f"ar-{name}": f"ArabicAugmenter.of({name!r})" for name in _SLIP_SETS}

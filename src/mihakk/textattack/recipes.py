@@ -8,6 +8,7 @@ from textattack.attack_recipes import AttackRecipe
 from textattack.constraints.pre_transformation import RepeatModification
 
 from mihakk.arabic.kinds.auditory import Mode
+from mihakk.attack.draws import RandomDraws
 from mihakk.attack.recipes import RECIPES
 from mihakk.textattack.goal import AnyOtherLabel
 from mihakk.textattack.searches import AdaptiveGreedySearch, CSFSearch, HostedSearch
@@ -37,6 +38,19 @@ class _GreedyRecipe(AttackRecipe):
         recipe = RECIPES[cls.name]
         search = AdaptiveGreedySearch(**asdict(recipe.search) | settings)
         return _attack(model_wrapper, SWAP_OF[str(recipe.edits)](), search)
+
+
+class ArNatural(AttackRecipe):
+    """Real slips at their real rates, drawn once: its success rate is what writers will do."""
+
+    name = "ar-natural"
+
+    @classmethod
+    def build(
+        cls, model_wrapper: Any, max_edits: int | None = None, seed: int | None = None
+    ) -> Attack:
+        search = HostedSearch(RandomDraws(max_edits, draws=1), seed)
+        return _attack(model_wrapper, SWAP_OF["natural"](), search)
 
 
 class ArAttack1(_PaperRecipe):
@@ -69,7 +83,13 @@ class ArVisual(_GreedyRecipe):
     name = "ar-visual"
 
 
+class ArTypos(_GreedyRecipe):
+    """Up to five adjacent keys."""
+
+    name = "ar-typos"
+
+
 class ArMax(_GreedyRecipe):
-    """Up to five edits of every kind that mihakk has."""
+    """Up to five edits that a reader sees through."""
 
     name = "ar-max"

@@ -10,6 +10,7 @@ from textattack.shared import logger
 from textattack.shared.validators import transformation_consists_of_word_swaps
 
 from mihakk.attack.csf import PaperSearch, Ranking
+from mihakk.attack.draws import RandomDraws
 from mihakk.attack.greedy import GreedySearch
 from mihakk.textattack.board import AttackBoard
 from mihakk.textattack.edited_text import EditedText
@@ -18,7 +19,7 @@ from mihakk.textattack.edited_text import EditedText
 class HostedSearch(SearchMethod):
     """Drives one search through an attack's transformation, constraints and goal function."""
 
-    def __init__(self, search: PaperSearch | GreedySearch, seed: int | None) -> None:
+    def __init__(self, search: PaperSearch | GreedySearch | RandomDraws, seed: int | None) -> None:
         self.settings = list(asdict(search))
         self.kind = type(search)
         self.seed = seed

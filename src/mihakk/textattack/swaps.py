@@ -7,8 +7,8 @@ from textattack.shared import AttackedText
 from textattack.transformations import WordSwap
 
 from mihakk.arabic.edit import Edit, apply_edits
+from mihakk.arabic.edit_sets import edits_in
 from mihakk.arabic.kinds.auditory import Mode, auditory_edits, check_mode
-from mihakk.arabic.slips import slips_of
 from mihakk.arabic.words import Word, arabic_words
 from mihakk.textattack.edited_text import EditedText
 
@@ -20,7 +20,7 @@ class ArabicSwap(WordSwap):
     slip_set: str
 
     def edits_of(self, word: Word) -> list[Edit]:
-        return slips_of(word, self.slip_set)
+        return edits_in(word, self.slip_set)
 
     def __call__(self, current_text: AttackedText, *args: Any, **kwargs: Any) -> Any:
         found = super().__call__(current_text, *args, **kwargs)
@@ -73,8 +73,20 @@ class ArabicAuditorySwap(ArabicSwap):
         return ["mode"]
 
 
+class ArabicNaturalSwap(ArabicSwap):
+    """Every slip that `ar-natural` can draw. A search takes no account of their rates."""
+
+    slip_set = "natural"
+
+
+class ArabicTyposSwap(ArabicSwap):
+    """The next key of the standard Arabic keyboard."""
+
+    slip_set = "typos"
+
+
 class ArabicSpellingSwap(ArabicSwap):
-    """Slips that Arabic writers make: hamza, endings, writing by ear, sound-alike letters."""
+    """Slips that writers are known to make: mostly of the hamza and of endings."""
 
     slip_set = "spelling"
 
@@ -86,7 +98,7 @@ class ArabicVisualSwap(ArabicSwap):
 
 
 class ArabicMaxSwap(ArabicSwap):
-    """All other slips, plus diacritics, tatweel, doubled or dropped letters, splits and joins."""
+    """Any misspelling by ear or by eye, marks, doubled or dropped letters, splits and joins."""
 
     slip_set = "max"
 

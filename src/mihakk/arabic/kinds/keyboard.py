@@ -34,7 +34,7 @@ def doubled_letters(word: Word) -> list[Edit]:
 
 
 def joined_words(word: Word) -> list[Edit]:
-    return [Edit(word.end, " ", "", "joined-words")] if word.is_joinable else []
+    return [Edit(word.end, " ", "", "joined-words")] if word.joins else []
 
 
 RANK = 3
