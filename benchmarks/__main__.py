@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 STEPS = {
-    "arabic": "strength speed scale paper hardening tables",
+    "arabic": "rates realism strength speed scale paper hardening tables",
     "backdoor": "detection uploads scan_judge scanning speed filtering large_model scale removal "
     "paper pipelines zoo tables",
 }

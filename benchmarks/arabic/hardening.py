@@ -1,91 +1,87 @@
-"""`mihakk harden` beside cheaper cures, each trained as long, on the MiniLM model and LABR."""
+"""The flips of each attack before `mihakk harden`'s training and after it.
 
+Each model and figure is kept in the cache, so a killed run carries on. Delete its *-hardened* and
+*-hardening-* entries after a change to the method or the edits.
+"""
+
+import argparse
 import json
-import math
 import time
-from dataclasses import replace
 
 import numpy as np
 
 import mihakk
-from benchmarks.arabic.strength import Remembering
-from benchmarks.arabic.victims import load, model_of
+from benchmarks.arabic.victims import SETTINGS, load, model_of
 from benchmarks.common import CACHE, save_result
-from mihakk.arabic.folds import FOLDS
 from mihakk.attack.defaults import DEFAULT_SEED
-from mihakk.attack.greedy import GreedySearch
-from mihakk.attack.recipes import Recipe
+from mihakk.hardening import cure
+from mihakk.hardening.measuring import slips_undone
 from mihakk.hardening.training import Schedule, fine_tune
-from mihakk.hardening.vocabulary import fold_tokenizer
 from mihakk.victims.pretrained import load_classifier
 
-SOURCE = "minilm-labr"
 # The later test rows were used to develop the method.
 ACCURACY_ROWS = 1600
-ATTACK_ROWS = {"ar-spelling": 500, "ar-max": 100, "deepwordbug": 150}
-EXHAUSTIVE_ROWS = 150
-SCHEDULE = Schedule(seed=DEFAULT_SEED)
+ATTACK_ROWS = {"ar-natural": 400, "deepwordbug": 150, "ar-max": 100, "ar-typos": 60, "pruthi": 30}
+TIMED_ROWS = 320
 
 
-def control(model, tokenizer, texts, labels):
-    """Hardening reads each text twice in its one epoch, so this gets two."""
-    fine_tune(model, tokenizer, texts, labels, replace(SCHEDULE, epochs=2))
-    return tokenizer
+def train(model, tokenizer, texts, labels):
+    schedule = Schedule(1, cure.usual_learning_rate(model), seed=DEFAULT_SEED)
+    cure.train_on_slips(model, tokenizer, texts, labels, schedule)
 
 
-def camel_tools(model, tokenizer, texts, labels):
-    """Its normalisation in front of the tokenizer as it is, in training and in prediction."""
-    light = fold_tokenizer(model, tokenizer, FOLDS["light"], texts[:1]).tokenizer
-    tokenizer.backend_tokenizer.normalizer = light.backend_tokenizer.normalizer
-    return control(model, tokenizer, texts, labels)
-
-
-def trained(name, treatment):
-    folder = CACHE / name
-    if not (folder / "training.json").exists():
-        started, train = time.process_time(), load("labr", "train")
-        if treatment:
-            model, tokenizer = load_classifier(model_of(SOURCE))
-            treatment(model, tokenizer, *train).save_pretrained(folder)
-            model.save_pretrained(folder)
-        else:
-            test = [column[:ACCURACY_ROWS] for column in load("labr", "test")]
-            mihakk.harden(model_of(SOURCE), *train, test=test, out=folder)
-        seconds = time.process_time() - started
-        (folder / "training.json").write_text(json.dumps({"seconds": seconds}))
+def hardened(name):
+    folder = CACHE / f"{name}-hardened"
+    if not (folder / "config.json").exists():
+        model, tokenizer = load_classifier(model_of(name))
+        rows = load(SETTINGS[name].data, "train")
+        _, tokenizer = cure.apply_fold(model, tokenizer, *rows, "auto")
+        train(model, tokenizer, *rows)
+        tokenizer.save_pretrained(folder)
+        model.save_pretrained(folder)
     return folder
 
 
-def measure(folder, with_exhaustive):
-    record = CACHE / f"{folder.name}-hardening.json"
-    if record.exists():
-        return json.loads(record.read_text())
-    victim = Remembering(folder.name, str(folder))
-    texts, labels = (column[:ACCURACY_ROWS] for column in load("labr", "test"))
-    is_right = victim.probabilities(texts, True).argmax(axis=1) == labels
-    attacks = {}
-    cases = [(name, name, rows) for name, rows in ATTACK_ROWS.items()]
-    if with_exhaustive:
-        every = Recipe("exhaustive", "spelling", GreedySearch(effort=math.inf))
-        cases += [("ar-spelling, same rows", "ar-spelling", EXHAUSTIVE_ROWS)]
-        cases += [("exhaustive", every, EXHAUSTIVE_ROWS)]
-    for name, recipe, rows in cases:
-        done = mihakk.audit(victim, texts[:rows], labels[:rows], [recipe], max_edits=2)
-        (attacks[name],) = (each["flip_rate"] for each in done.summary["recipes"].values())
-    measured = {
-        **json.loads((folder / "training.json").read_text()),
-        "wrong_rows": " ".join(map(str, np.flatnonzero(~is_right))),
-        "attacks": attacks,
-    }
-    record.write_text(json.dumps(measured))
-    print(folder.name, {name: share["value"] for name, share in attacks.items()}, flush=True)
-    return measured
+def kept(key, measure):
+    record = CACHE / f"{key}.json"
+    if not record.exists():
+        record.write_text(json.dumps(measure()))
+    return json.loads(record.read_text())
+
+
+def seconds(name):
+    """Plain training and hardening, on the same few rows."""
+    rows, found = [column[:TIMED_ROWS] for column in load(SETTINGS[name].data, "train")], {}
+    for kind, run in {"plain": lambda *a: fine_tune(*a, Schedule()), "hardening": train}.items():
+        model, started = load_classifier(model_of(name)), time.process_time()
+        run(*model, *rows)
+        found[kind] = round(time.process_time() - started, 1)
+    return {"rows": TIMED_ROWS, **found}
+
+
+def figure(name, folder, what):
+    def measure():
+        model = load_classifier(str(folder))
+        texts, labels = (column[:ACCURACY_ROWS] for column in load(SETTINGS[name].data, "test"))
+        if what == "clean":
+            wrong = np.flatnonzero(cure.predictions(*model, texts) != labels)
+            return {"wrong": " ".join(map(str, wrong)), "undone": slips_undone(model[1], texts)}
+        rows, edits = ATTACK_ROWS[what], None if what == "ar-natural" else 2
+        done = mihakk.audit(model, texts[:rows], labels[:rows], [what], max_edits=edits)
+        recipe = done.summary["recipes"][what]
+        return {key: recipe[key] for key in ("flipped", "held", "flip_rate", "mean_queries")}
+
+    return kept(f"{folder.name}-hardening-{what}", measure)
 
 
 if __name__ == "__main__":
-    model_of(SOURCE)
-    models = {"source": measure(CACHE / SOURCE, False)}
-    treatments = {"hardened": None, "control": control, "camel": camel_tools}
-    for name, treatment in treatments.items():
-        models[name] = measure(trained(f"{SOURCE}-{name}", treatment), name == "hardened")
-    save_result("arabic_hardening", {"rows": ACCURACY_ROWS, "models": models})
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?", default="minilm-labr", choices=SETTINGS)
+    name = parser.parse_args().model
+    model_of(name)
+    stages = {
+        when: {what: figure(name, folder, what) for what in ("clean", *ATTACK_ROWS)}
+        for when, folder in (("before", CACHE / name), ("after", hardened(name)))
+    }
+    timed = kept(f"{name}-hardening-seconds", lambda: seconds(name))
+    save_result(f"arabic_hardening_{name}", {"rows": ACCURACY_ROWS, "seconds": timed, **stages})

@@ -64,7 +64,7 @@ def model_of(name):
             setting.base,
             id2label=names,
             label2id={name: index for index, name in names.items()},
-            **({"n_layers": setting.layers} if setting.layers else {}),
+            **({"num_hidden_layers": setting.layers} if setting.layers else {}),
         )
         tokenizer = AutoTokenizer.from_pretrained(setting.base)
         started = time.perf_counter()

@@ -12,9 +12,9 @@ from mihakk import audit
 from mihakk.arabic.edit import apply_edits
 from mihakk.arabic.natural import draw_slips, fitted_rates, natural_slips, places_in
 from mihakk.arabic.words import arabic_words
-from mihakk.attack.sample import sample_reviews
+from mihakk.attack.sample import sample_model, sample_reviews
 from mihakk.runs.rates import clustered_rate, rate
-from tests.text_models import Recording, hashed_words, messy_texts, plain_words
+from tests.text_models import messy_texts, plain_words
 
 
 def shares(text, draws=3000):
@@ -68,7 +68,7 @@ def test_it_changes_as_many_words_as_other_writers_do(shared):
 
 def test_its_rates_are_means_over_the_draws_and_cost_ten_queries_a_text():
     texts, labels = sample_reviews("test")
-    done = audit(Recording(hashed_words), texts, labels)
+    done = audit(sample_model(), texts, labels)
     assert re.findall(r"ar-\w+", done.verdict.sentence)[0] == "ar-natural"
     lines = [line for line in done.results if line["recipe"] == "ar-natural"]
     right = np.array([np.equal(line["draws"], line["label"]) for line in lines])
@@ -76,8 +76,16 @@ def test_its_rates_are_means_over_the_draws_and_cost_ten_queries_a_text():
     found = done.summary["recipes"]["ar-natural"]
     assert found["flip_rate"]["value"] == pytest.approx(1 - right[was_right].mean())
     assert found["accuracy_under_attack"]["value"] == pytest.approx(right.mean())
-    assert right[~was_right].any() and max(line["queries"] for line in lines) <= 10
+    assert max(line["queries"] for line in lines) <= 10
     assert found["flipped"] == (~right[was_right, 0]).sum()
+
+
+def test_a_wrong_answer_that_a_slip_puts_right_counts_for_the_model():
+    done = audit(
+        lambda texts: [[1.5, 3.0 * ("أ" not in t)] for t in texts], ["أنصح"], [1], "ar-natural"
+    )
+    found = done.summary["recipes"]["ar-natural"]
+    assert found["skipped"] == 1 and 0 < found["accuracy_under_attack"]["value"] < 1
 
 
 @pytest.mark.parametrize("sameness", [0.02, 0.3, 30])

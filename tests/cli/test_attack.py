@@ -36,7 +36,8 @@ def test_a_hugging_face_folder_end_to_end(attack, tiny_bert, tmp_path):
     lines = pd.read_json(tmp_path / "out" / "results.jsonl", lines=True)
     summary = json.loads((tmp_path / "out" / "summary.json").read_bytes())
     assert status == 0 and "Transfer rate" in printed
-    assert lines.recipe.value_counts().to_dict() == {"ar-attack5": 6, "ar-spelling": 6}
+    assert lines.recipe.value_counts().to_dict() == dict.fromkeys(summary["recipes"], 6)
+    assert list(summary["recipes"]) == ["ar-natural", "ar-attack5", "ar-spelling"]
     assert lines.edits.map(len).max() == 2 and lines.text.str.split().map(len).max() == 4
     assert summary["recipes"]["ar-spelling"]["transfer_rate"]["value"] == 1
     assert (tmp_path / "out" / "report.html").exists()

@@ -16,14 +16,14 @@ import mihakk
 from mihakk.attack.results import Example
 from mihakk.attack.sample import LABEL_NAMES, sample_reviews
 from mihakk.hardening import cure, training
-from mihakk.hardening.noise import with_slips
+from mihakk.hardening.adversary import Adversary
 from mihakk.hardening.split import split_rows
 from mihakk.hardening.verdict import failures
 from mihakk.victims.huggingface import load_classifier
 from tests.text_models import messy_texts
 
 TEXTS, LABELS = sample_reviews("train")
-QUICK = {"attack_rows": 3, "max_edits": 1, "epochs": 2}
+QUICK = {"attack_rows": 3, "max_edits": 1, "epochs": 2, "recipes": "ar-spelling"}
 
 
 def contents(folder):
@@ -45,12 +45,15 @@ def test_plain_from_pretrained_gets_the_protection(harden, tiny_bert, tmp_path):
     record = json.loads((tmp_path / "out/hardening.json").read_bytes())
     before, after = (record[when]["recipes"]["ar-spelling"] for when in ("before", "after"))
     assert status == 0 and "Flip rate under ar-spelling, 2 edits" in printed
-    assert after["flipped"] < before["flipped"] and record["fold"] == "sound"
+    assert after["flipped"] < before["flipped"] and record["fold"] == "safe"
     assert record["training_rows"] + len(record["held_out_rows"]) == len(TEXTS)
     assert contents(tiny_bert) == source
 
     classify = pipeline("text-classification", "out")
-    assert classify("القصة ممتعة جدا") == classify("الكسه ممطعه جضًا")
+    assert classify("القصة ممتعة جدا") == classify("القصه ممتعـه جدًا")
+    assert classify("يا قلبي") != classify("يا كلب")
+    undone = [record[when]["slips_undone"]["value"] for when in ("before", "after")]
+    assert undone[0] < 0.05 and undone[1] > 0.5 and "ar-typos, which it did not train" in printed
     saved = contents(tmp_path / "out")
     assert not any(text.encode() in content for text in TEXTS for content in saved.values())
     assert ".checkpoint" not in saved
@@ -89,6 +92,15 @@ def test_a_stored_record_of_format_1_opens_whole(harden, tiny_bert, tmp_path):
     assert json.loads(record.read_bytes()) == json.loads(stored)
 
 
+def test_a_run_begun_with_earlier_edits_is_not_finished_with_new_ones(harden, tmp_path):
+    stored = json.loads(Path(__file__).with_name("format_1.json").read_bytes())
+    del stored["after"]
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/hardening.json").write_text(json.dumps(stored))
+    status, printed = harden("--attack-rows", 3)
+    assert status == 2 and "an earlier release's edits" in printed
+
+
 def test_the_source_is_never_overwritten(harden, tiny_bert, tmp_path):
     (tmp_path / "link").symlink_to(tiny_bert)
     source = contents(tiny_bert)
@@ -103,16 +115,16 @@ def test_a_ruined_model_fails_the_command(harden):
 
 def test_an_interrupted_run_ends_with_the_same_weights(tiny_bert, tmp_path, monkeypatch):
     mihakk.harden(tiny_bert, TEXTS, LABELS, out=tmp_path / "whole", **QUICK)
-    varied = []
+    varied, misspell = [], Adversary.__call__
 
-    def interrupted_once(text, normalise, rng):
-        varied.append(text)
+    def interrupted_once(*arguments):
+        varied.append(arguments[1])
         if len(varied) == 80:
             raise KeyboardInterrupt
-        return with_slips(text, normalise, rng)
+        return misspell(*arguments)
 
     monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", -1)
-    monkeypatch.setattr(cure, "with_slips", interrupted_once)
+    monkeypatch.setattr(Adversary, "__call__", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         mihakk.harden(tiny_bert, TEXTS, LABELS, out=tmp_path / "resumed", **QUICK)
     with pytest.raises(ValueError, match="Cannot load"):
@@ -143,7 +155,7 @@ def test_a_task_that_hangs_on_spelling_gets_no_fold_that_hides_it(tiny_bert):
     model, tokenizer = load_classifier(str(tiny_bert))
     labels = [0, 1] * 32
     schedule = training.Schedule(20, 4e-3, freeze_embeddings=False, bf16=False)
-    for pair, fold in [(["ث", "ت"], "light"), (["ة", "ه"], "none")]:
+    for pair, fold in [(["ث", "ت"], "safe"), (["ة", "ه"], "none")]:
         training.fine_tune(model, tokenizer, pair * 32, labels, schedule)
         name, reader = cure.apply_fold(model, tokenizer, pair * 32, labels, "auto")
         assert (name, cure.predictions(model, reader, pair).tolist()) == (fold, [0, 1])
@@ -163,6 +175,17 @@ def test_only_a_real_loss_of_accuracy_is_a_failure(lost, gained, fails):
     assert bool(failures(record)) == fails
 
 
+@pytest.mark.parametrize(("lost", "gained", "fails"), [(12, 2, True), (5, 3, False)])
+def test_a_real_loss_under_an_attack_that_it_did_not_train_on_is_a_failure(lost, gained, fails):
+    def stage(standing, other):
+        recipes = {"ar-typos": {"standing": standing, "flipped": 9}, "ar-max": other}
+        return {"wrong_rows": [], "accuracy": {"total": 100}, "recipes": recipes}
+
+    before = stage([1] * lost + [0] * gained, {"standing": [0], "flipped": 1})
+    after = stage([0] * lost + [1] * gained, {"standing": [1]})
+    assert bool(failures({"has_labels": True, "before": before, "after": after})) == fails
+
+
 @given(st.lists(st.sampled_from(TEXTS)), st.integers())
 def test_no_text_is_both_trained_on_and_held_out(repeats, seed):
     rows = [Example(row, text, 0) for row, text in enumerate(TEXTS + [f" {t}" for t in repeats])]
@@ -171,9 +194,31 @@ def test_no_text_is_both_trained_on_and_held_out(repeats, seed):
     assert len(train) + len(held_out) + sum(gap.count for gap in gaps) == len(rows)
 
 
-@given(messy_texts, st.integers())
-def test_slips_touch_only_arabic_words(text, seed):
+@pytest.fixture(scope="module")
+def misspell(tiny_bert):
+    model, tokenizer = load_classifier(str(tiny_bert))
+    adversary = Adversary(model.get_input_embeddings(), tokenizer)
+
+    def copies(texts, labels, seed=0, places=True):
+        def vary(text, spans, gradient, rng):
+            made.append(adversary(text, spans if places else [], gradient, rng))
+            return made[-1]
+
+        made, truth = [], torch.tensor(labels)
+        logits = training._views(model, tokenizer, texts, truth, False, vary, Random(seed))
+        return made, logits.log_softmax(-1)[:, range(len(texts)), truth].mean(1).tolist()
+
+    return copies
+
+
+@given(messy_texts, st.integers(), st.booleans())
+def test_slips_touch_only_arabic_words(misspell, text, seed, places):
     def foreign(text):
         return [c for c in text if c.isascii() and c != " "]
 
-    assert foreign(with_slips(text * 5, str, Random(seed))) == foreign(text * 5)
+    assert foreign(misspell([text * 5], [0], seed, places)[0][0]) == foreign(text * 5)
+
+
+def test_the_gradient_finds_slips_that_hurt_more_than_random_ones(misspell):
+    clean, searched = misspell(TEXTS, LABELS)[1]
+    assert clean > misspell(TEXTS, LABELS, places=False)[1][1] > searched

@@ -24,7 +24,7 @@ from tests.text_models import LETTERS, messy_texts, plain_words
 
 pytestmark = pytest.mark.transformers
 
-TEXTS = [*sample_reviews("train")[0], " ".join(LETTERS), LETTERS, "plain English, 42"]
+TEXTS = [*sample_reviews("train")[0], " ".join(LETTERS), LETTERS, "plain English, 42*"]
 SPECIAL = {"special_tokens": ["<pad>", "<unk>"], "vocab_size": 900, "show_progress": False}
 KINDS = {
     "unigram": (
@@ -111,3 +111,13 @@ def test_the_light_fold_is_camel_tools_normalisation(original):
     for text in [*TEXTS, "ٱلْقُرْآنُ"]:
         normal = normalize_teh_marbuta_ar(normalize_alef_maksura_ar(normalize_alef_ar(text)))
         assert folded.backend_tokenizer.normalizer.normalize_str(text) == dediac_ar(normal)
+
+
+def test_the_safe_fold_joins_slips_and_keeps_different_words_apart(original, tmp_path):
+    fold_tokenizer(*original, FOLDS["safe"], TEXTS).tokenizer.save_pretrained(tmp_path)
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path)
+    for pair in ["القصة/القصه", "إلى/الى", "أن/ان", "وجميل/و_جميل", "جدًا/جـدا"]:
+        assert len({*map(str, map(tokenizer.encode, pair.replace("_", " ").split("/")))}) == 1, pair
+    different = "قلبي/كلب سار/صار على/علي كرة/كره كان/كأن والدة/والده كاتب/كاتبة قال/قالوا"
+    for pair in different.split():
+        assert len({*map(str, map(tokenizer.encode, pair.split("/")))}) == 2, pair

@@ -28,6 +28,7 @@ from textattack.transformations import (
     WordSwapNeighboringCharacterSwap,
 )
 
+from mihakk.arabic.negation import is_negation
 from mihakk.arabic.words import arabic_words
 from mihakk.textattack import (
     AdaptiveGreedySearch,
@@ -170,4 +171,14 @@ def test_the_augmenter_takes_any_text(text, high_yield):
     augmenter = ArabicAugmenter("max", pct_words_to_swap=0.8, high_yield=high_yield)
     for copy in augmenter.augment(text):
         assert abs(len(copy) - len(text)) <= len(arabic_words(text))
-        assert (copy != text) == bool(arabic_words(text)) or high_yield
+        has_edits = any(not is_negation(word.text) for word in arabic_words(text))
+        assert (copy != text) == has_edits or high_yield
+
+
+def test_the_natural_augmenter_keeps_to_the_writers_rates():
+    random.seed(0)
+    augmenter = ArabicAugmenter("natural", pct_words_to_swap=0.9)
+    copies = [augmenter.augment("أنصح كل قارئ")[0] for _ in range(400)]
+    assert 0.45 < sum(copy.startswith("انصح") for copy in copies) / 400 < 0.6
+    assert sum(" كل " in copy for copy in copies) > 380
+    assert augmenter.augment("easy") == ["easy"]

@@ -142,7 +142,7 @@ def test_the_stock_train_command_with_our_recipe(tiny_bert, tmp_path, monkeypatc
         pd.DataFrame({"text": texts, "label": labels}).to_csv(f"reviews/{split}.csv", index=False)
     command = (
         f"textattack train --model-name-or-path {tiny_bert} --model-max-length 64 "
-        "--dataset reviews --attack ar-spelling --num-epochs 1 --num-clean-epochs 0 "
+        "--dataset reviews --attack ar-max --num-epochs 1 --num-clean-epochs 0 "
         "--num-train-adv-examples 50 --output-dir trained"
     )
     monkeypatch.setattr(sys, "argv", command.split())

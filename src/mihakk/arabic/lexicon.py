@@ -9,10 +9,19 @@ from functools import cache, lru_cache
 import simplemma
 from spellchecker import SpellChecker
 
+_COMMON = 1000  # about four in a million words
+
 
 @cache
 def _counts() -> Mapping[str, int]:
     return dict(SpellChecker(language="ar").word_frequency.dictionary)
+
+
+def common_words() -> list[str]:
+    """The commonest first. Misspellings are among them, where the lexicon lists those too."""
+    counts = _counts()
+    common = (word for word, count in counts.items() if count >= _COMMON and lemma_of(word))
+    return sorted(common, key=lambda word: (-counts[word], word))
 
 
 def times_seen(spelling: str) -> int:

@@ -60,6 +60,10 @@ def natural_slips(word: Word) -> list[Edit]:
     return sorted(slip for edit, _ in _rated_as_fitted(word.text) for slip in _placed(word, edit))
 
 
+def is_misspelt(word: Word) -> bool:
+    return any(_corrections(word, fitted_rates()))
+
+
 def _placed(word: Word, edit: Edit) -> list[Edit]:
     edit = edit._replace(start=word.start + edit.start)
     is_made = (word.joins or not edit.joins_words) and is_possible(word, edit)

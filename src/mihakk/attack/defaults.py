@@ -7,7 +7,7 @@ DEFAULT_RECIPES = ("ar-natural", "ar-attack5", "ar-spelling")
 # TextAttack's own default, so that both commands agree out of the box.
 DEFAULT_SEED = 765
 
-FOLD_NAMES = ("auto", "sound", "light", "none")
+FOLD_NAMES = ("auto", "sound", "light", "safe", "none")
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class HardeningOptions:
     fold: str = "auto"
     epochs: int | None = None
     learning_rate: float | None = None
-    recipes: Sequence[str] = ("ar-spelling",)
+    recipes: Sequence[str] = ("ar-natural", "ar-spelling", "ar-typos")
     max_edits: int = 2
     attack_rows: int = 200
     seed: int = DEFAULT_SEED

@@ -61,8 +61,8 @@ class _Tally:
         rows, flipped, held = self.statuses.total(), self.statuses["flipped"], self.statuses["held"]
         most = max_edits or max([1, *(edits for *_, edits in self.courses)])
         # A recipe that makes all its edits at once says nothing about fewer.
-        budgets = range(most + 1) if recipe["stops_at_first_flip"] else (0, most)
-        budgets = () if "draws" in recipe else budgets
+        budgets = list(range(most + 1)) if recipe["stops_at_first_flip"] else [0, most]
+        budgets = [] if "draws" in recipe else budgets
         summary: dict[str, Any] = {
             "max_edits": max_edits,
             "rows": rows,

@@ -32,14 +32,14 @@ if TYPE_CHECKING:
     "--fold",
     type=click.Choice(FOLD_NAMES),
     default=HardeningOptions.fold,
-    help="Which letters the tokenizer reads alike. auto takes the strongest that the model bears.",
+    help="Which letters the tokenizer reads alike. auto is safe, if the model bears it.",
 )
 @click.option("--epochs", type=POSITIVE, metavar="N", help="By default 1, or up to 4 on few rows.")
 @click.option(
     "--learning-rate",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     metavar="RATE",
-    help="By default it goes by the model's width: 2.5e-5 for BERT-base.",
+    help="By default it goes by the model's width: 5e-5 for BERT-base.",
 )
 @click.option(
     "--recipe",
@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     type=POSITIVE,
     metavar="K",
     default=HardeningOptions.max_edits,
-    help="The attack edits at most K words of a text.",
+    help="A search edits at most K words of a text.",
 )
 @click.option(
     "--attack-rows",

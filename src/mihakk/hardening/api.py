@@ -3,26 +3,23 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
+from mihakk.arabic.edit_sets import EDITS_VERSION
 from mihakk.attack.defaults import FOLD_NAMES, HardeningOptions
-from mihakk.attack.results import STATUSES, Example
+from mihakk.attack.results import Example
 from mihakk.auditing import checks
 from mihakk.auditing.examples import Examples, check_counts, count_and_digest, examples_of
 from mihakk.auditing.model import Model
-from mihakk.auditing.progress import Progress
-from mihakk.auditing.run import Run, Settings
-from mihakk.auditing.summary import summarise
 from mihakk.errors import InputError, blamed_on_model
 from mihakk.hardening import cure, verdict
 from mihakk.hardening.folder import ModelFolder
+from mihakk.hardening.measuring import measure
 from mihakk.hardening.split import Split, check_classes, split_rows
-from mihakk.hardening.training import Schedule, has_bf16
+from mihakk.hardening.training import Schedule
 from mihakk.report.hardening import hardening_page
 from mihakk.runs.provenance import Source, provenance
-from mihakk.runs.rates import rate
 from mihakk.runs.verdict import Check, Verdict, decide
 from mihakk.user_code import names_python_object
 from mihakk.victims.huggingface import TransformerVictim, load_classifier
@@ -74,6 +71,12 @@ def harden_into(
 ) -> Hardened:
     options = _checked(options, source)
     folder = ModelFolder(out, str(source))
+    has_earlier_edits = "before" in folder.record and folder.record.get("edits") != EDITS_VERSION
+    earlier = InputError(f"{out} was begun with an earlier release's edits. Choose another --out.")
+    if has_earlier_edits and "after" not in folder.record:
+        raise earlier
+    if has_earlier_edits and tuple(options.recipes) == HardeningOptions.recipes:
+        options = replace(options, recipes=folder.record["options"]["recipes"])
     model, tokenizer = load_classifier(str(source))
     asked = Model(TransformerVictim(model, tokenizer), examples.first_texts(16))
     for part in filter(None, (examples, test)):
@@ -97,12 +100,13 @@ def harden_into(
         if "before" not in folder.record:
             folder.note(
                 source=str(source),
+                edits=EDITS_VERSION,
                 has_labels=examples.has_labels,
                 training_rows=len(texts),
                 rows_left_out=sum(gap.count for gap in split.gaps),
                 held_out_from="training data" if test is None else "test data",
                 held_out_rows=sorted(example.row for example in split.held_out),
-                before=_measure(model, tokenizer, split.held_out, options, progress),
+                before=measure(model, tokenizer, split.held_out, options, progress),
             )
         if not folder.has_model:
             started = time.perf_counter()
@@ -122,7 +126,9 @@ def harden_into(
         model, tokenizer = load_classifier(str(out))
         new, record = Model(TransformerVictim(model, tokenizer), texts[:16]), folder.record
         if "after" not in record or record.get("hardened_digest", new.digest) != new.digest:
-            after = _measure(model, tokenizer, split.held_out, options, progress)
+            if has_earlier_edits:
+                raise earlier
+            after = measure(model, tokenizer, split.held_out, options, progress)
             folder.note(after=after, hardened_digest=new.digest)
         own, repeatable, new_skill, _ = _checks(new, sample)
         used = len(split.train) + len(split.held_out) * (test is None)
@@ -180,22 +186,3 @@ def _labelled(split: Split, model: Any, tokenizer: Any) -> Split:
 
 def _columns(examples: Sequence[Example]) -> tuple[list[str], list[Any]]:
     return [example.text for example in examples], [example.label for example in examples]
-
-
-def _measure(
-    model: Any, tokenizer: Any, held_out: list[Example], options: HardeningOptions, progress: bool
-) -> dict[str, Any]:
-    texts, labels = _columns(held_out)
-    with blamed_on_model():
-        is_right = cure.predictions(model, tokenizer, texts) == labels
-    victim = TransformerVictim(model, tokenizer, bf16=has_bf16(model.device))
-    victim.class_names = None  # the labels are class numbers by now
-    examples = examples_of(texts[: options.attack_rows], labels[: options.attack_rows], None, None)
-    run = Run(victim, examples, Settings(options.recipes, options.max_edits, seed=options.seed))
-    recipes = summarise(run.results(Progress(), progress), run.recipes, len(run.model.class_names))
-    kept = ("rows", *STATUSES, "accuracy_under_attack", "flip_rate")
-    return {
-        "accuracy": rate(is_right.sum(), len(texts)),
-        "wrong_rows": sorted(example.row for example in compress(held_out, ~is_right)),
-        "recipes": {name: {key: each[key] for key in kept} for name, each in recipes.items()},
-    }

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from mihakk.arabic.folds import FOLDS
 from mihakk.errors import InputError
+from mihakk.hardening.adversary import Adversary
 from mihakk.hardening.embeddings import learning_embeddings
-from mihakk.hardening.noise import with_slips
 from mihakk.hardening.training import Schedule, fine_tune
-from mihakk.hardening.vocabulary import SAMPLE_TEXTS, Folded, fold_tokenizer, keeps_a_fold
+from mihakk.hardening.vocabulary import ARABIC, SAMPLE_TEXTS, Folded, fold_tokenizer, keeps_a_fold
 from mihakk.victims.huggingface import TransformerVictim
 
 _TRIAL_TEXTS = 400
@@ -36,7 +36,7 @@ def predictions(model: Any, tokenizer: Any, texts: Sequence[str]) -> NDArray[np.
 def apply_fold(
     model: Any, tokenizer: Any, texts: Sequence[str], labels: Sequence[int], name: str
 ) -> tuple[str, Any]:
-    """The fold's name and its tokenizer. `auto` takes the strongest that the model can bear."""
+    """The fold's name and its tokenizer. `auto` is `safe`, if the model can bear it."""
     if not (tokenizer.is_fast and keeps_a_fold(model.config)):
         if name not in ("auto", "none"):
             cause = "is rebuilt by transformers 5" if tokenizer.is_fast else "has no fast form"
@@ -51,15 +51,14 @@ def apply_fold(
     trial, truth = [texts[row] for row in rows], [labels[row] for row in rows]
     was_right = predictions(model, tokenizer, trial) == truth
     lead = max(was_right.sum() - max(Counter(truth).values()), 0)
-    for name in ("sound", "light"):
-        folded = fold_tokenizer(model, tokenizer, FOLDS[name], texts)
-        undo = Folded(tokenizer, folded.rows, model.get_input_embeddings().weight.data[folded.rows])
-        folded.fit(model)
-        is_right = predictions(model, folded.tokenizer, trial) == truth
-        noise = math.sqrt((is_right != was_right).sum())
-        if was_right.sum() - is_right.sum() <= (1 - _LEAD_TO_KEEP) * lead + noise:
-            return name, folded.tokenizer
-        undo.fit(model)
+    folded = fold_tokenizer(model, tokenizer, FOLDS["safe"], texts)
+    undo = Folded(tokenizer, folded.rows, model.get_input_embeddings().weight.data[folded.rows])
+    folded.fit(model)
+    is_right = predictions(model, folded.tokenizer, trial) == truth
+    noise = math.sqrt((is_right != was_right).sum())
+    if was_right.sum() - is_right.sum() <= (1 - _LEAD_TO_KEEP) * lead + noise:
+        return "safe", folded.tokenizer
+    undo.fit(model)
     return "none", tokenizer
 
 
@@ -68,8 +67,8 @@ def usual_epochs(rows: int) -> int:
 
 
 def usual_learning_rate(model: Any) -> float:
-    """Wider models need smaller steps: this is 5e-5 for MiniLM and 2.5e-5 for BERT-base."""
-    return float(min(5e-5 * 384 / model.get_input_embeddings().weight.shape[1], 1e-3))
+    """Wider models need smaller steps: this is 1e-4 for MiniLM and 5e-5 for BERT-base."""
+    return float(min(1e-4 * 384 / model.get_input_embeddings().weight.shape[1], 1e-3))
 
 
 def train_on_slips(
@@ -81,13 +80,10 @@ def train_on_slips(
     checkpoint: Path | None = None,
     progress: bool = False,
 ) -> None:
-    normaliser = tokenizer.backend_tokenizer.normalizer if tokenizer.is_fast else None
-    normalise = str if normaliser is None else normaliser.normalize_str
-
-    def slip(text: str, rng: Random) -> str:
-        return with_slips(text, normalise, rng)
-
     in_use = tokenizer(list(texts[:SAMPLE_TEXTS]), add_special_tokens=False, verbose=False)
-    rows = sorted(set().union(*in_use.input_ids))
+    # Misspelt words fall apart into pieces that no clean text has.
+    arabic = {row for piece, row in tokenizer.get_vocab().items() if ARABIC.search(piece)}
+    rows = sorted(arabic.union(*in_use.input_ids))
+    adversary = Adversary(model.get_input_embeddings(), tokenizer)
     with torch.random.fork_rng(devices=[]), learning_embeddings(model, rows):
-        fine_tune(model, tokenizer, texts, labels, schedule, checkpoint, progress, slip)
+        fine_tune(model, tokenizer, texts, labels, schedule, checkpoint, progress, adversary)

@@ -3,14 +3,16 @@
 import math
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 from tqdm.auto import tqdm
 
+from mihakk.arabic.words import Span
 from mihakk.errors import InputError
 from mihakk.runs.files import replacing
 from mihakk.runs.progress import bar_settings
@@ -19,10 +21,13 @@ from mihakk.victims.transformer import may_pad, padded, window_of
 # A batch goes through the model in parts of this many tokens, so long texts need no more memory.
 _PART_TOKENS = {"cpu": 2048}
 _ACCELERATOR_PART_TOKENS = 8192
-# oneDNN keeps a kernel for every shape that it has seen, which would add up to gigabytes.
+# In bf16, oneDNN keeps a kernel for every shape that it has seen, which would add up to gigabytes.
 _WIDTH_STEP = 8
 _CHECKPOINT_SECONDS = 120
 _AGREEMENT_WEIGHT = 2.0
+
+# From a text, its tokens' places and the gradient at their embeddings, to a changed copy.
+Vary = Callable[[str, Sequence[Span], Tensor, random.Random], str]
 
 
 @dataclass(frozen=True)
@@ -50,11 +55,12 @@ def fine_tune(
     schedule: Schedule,
     checkpoint: Path | None = None,
     progress: bool = False,
-    vary: Callable[[str, random.Random], str] | None = None,
+    vary: Vary | None = None,
 ) -> None:
     """Train `model` in place. A killed run carries on from `checkpoint`, to the same weights.
 
     With `vary`, the model also gets a changed copy of each text, and learns to answer both alike.
+    That copy is all the noise that it needs, so dropout is off.
     """
     rng = random.Random(schedule.seed)
     batches = [
@@ -72,18 +78,18 @@ def fine_tune(
 
     in_bf16 = schedule.bf16 and has_bf16(model.device)
     saved_at = time.monotonic()
-    model.train()
+    room = _PART_TOKENS.get(model.device.type, _ACCELERATOR_PART_TOKENS) // (2 if vary else 1)
+    room = room if may_pad(model.eval(), tokenizer) else 0
+    model.train(vary is None)
     steps = range(done, len(batches))
     for step in tqdm(steps, "training", len(batches), initial=done, **bar_settings(progress)):
         rows, rng = batches[step], random.Random(f"{schedule.seed}:{step}")
         torch.manual_seed(rng.getrandbits(63))
-        views = [[texts[row] for row in rows]]
-        if vary:
-            views.append([vary(text, rng) for text in views[0]])
-        for part, inputs in _parts(model, tokenizer, views):
-            with torch.autocast(model.device.type, torch.bfloat16, enabled=in_bf16):
-                logits = torch.stack([model(**view).logits.float() for view in inputs])
-            (_loss(logits, [labels[rows[index]] for index in part]) / len(rows)).backward()
+        for part in _parts(model, tokenizer, [texts[row] for row in rows], room):
+            some = [texts[rows[index]] for index in part]
+            truth = torch.tensor([labels[rows[index]] for index in part], device=model.device)
+            views = _views(model, tokenizer, some, truth, in_bf16, vary, rng)
+            (_loss(views, truth) / len(rows)).backward()
         if not torch.nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
             raise InputError(f"Training diverged at step {step + 1}. Lower the learning rate.")
         optimiser.param_groups[0]["lr"] = _learning_rate(schedule, step, len(batches))
@@ -112,34 +118,60 @@ def _batches(texts: Sequence[str], size: int, rng: random.Random) -> list[list[i
     return batches
 
 
-def _parts(model: Any, tokenizer: Any, views: list[list[str]]) -> Iterator[tuple[range, list[Any]]]:
-    """Runs of the batch, each with the model's inputs for every view."""
-    window, count = window_of(model, tokenizer), len(views[0])
-    encodings = [tokenizer(view, truncation=True, max_length=window) for view in views]
-    lengths = [max(len(encoded.input_ids[row]) for encoded in encodings) for row in range(count)]
-    room = _PART_TOKENS.get(model.device.type, _ACCELERATOR_PART_TOKENS) // len(views)
+def _parts(model: Any, tokenizer: Any, texts: list[str], room: int) -> list[range]:
+    """Runs of the batch, each of one text or within `room` tokens."""
+    encoded = tokenizer(texts, truncation=True, max_length=window_of(model, tokenizer))
+    longest = max(map(len, encoded.input_ids))
     size = 1
-    while may_pad(model, tokenizer) and 2 * size * max(lengths) <= room:
+    while 2 * size * longest <= room:
         size *= 2
-
-    def inputs(encoded: Any, part: range) -> Any:
-        width = max(len(encoded.input_ids[row]) for row in part)
-        if size > 1:
-            width = min(math.ceil(width / _WIDTH_STEP) * _WIDTH_STEP, window)
-        return padded(model, tokenizer, encoded, part, width)
-
-    for start in range(0, count, size):
-        part = range(count)[start : start + size]
-        yield part, [inputs(encoded, part) for encoded in encodings]
+    return [range(len(texts))[start : start + size] for start in range(0, len(texts), size)]
 
 
-def _loss(logits: torch.Tensor, labels: list[int]) -> torch.Tensor:
-    """`logits` go by view, row and class. Two views of a text pay for any disagreement."""
+def _logits(model: Any, tokenizer: Any, texts: list[str], in_bf16: bool) -> tuple[Tensor, Any]:
+    window = window_of(model, tokenizer)
+    encoded = tokenizer(texts, truncation=True, max_length=window)
+    width = max(map(len, encoded.input_ids))
+    if len(texts) > 1 and in_bf16:
+        width = min(math.ceil(width / _WIDTH_STEP) * _WIDTH_STEP, window)
+    with torch.autocast(model.device.type, torch.bfloat16, enabled=in_bf16):
+        logits = model(**padded(model, tokenizer, encoded, range(len(texts)), width)).logits.float()
     if logits.shape[-1] == 1:
         logits = torch.cat([torch.zeros_like(logits), logits], dim=-1)
+    return logits, encoded
+
+
+def _views(
+    model: Any,
+    tokenizer: Any,
+    texts: list[str],
+    truth: Tensor,
+    in_bf16: bool,
+    vary: Vary | None,
+    rng: random.Random,
+) -> Tensor:
+    """The logits by view, row and class: of the texts, and of their changed copies, if any."""
+    if vary is None:
+        return _logits(model, tokenizer, texts, in_bf16)[0][None]
+    table, embedded = model.get_input_embeddings(), []
+    with table.register_forward_hook(lambda _, __, out: embedded.append(out.requires_grad_())):
+        logits, encoded = _logits(model, tokenizer, texts, in_bf16)
+    is_true = torch.nn.functional.one_hot(truth, logits.shape[1]).bool()
+    harm = logits.masked_fill(is_true, -math.inf).amax(dim=1) - logits[is_true]
+    # An encoder-decoder may read its text through a table other than the one that it names.
+    gradients = table.weight.new_zeros(len(texts), 1, table.weight.shape[1])
+    if embedded:
+        (gradients,) = torch.autograd.grad(harm.sum(), embedded[0], retain_graph=True)
+    spans = [each.offsets for each in encoded.encodings or ()] or [[]] * len(texts)
+    copies = [vary(*row, rng) for row in zip(texts, spans, gradients.float(), strict=True)]
+    return torch.stack([logits, _logits(model, tokenizer, copies, in_bf16)[0]])
+
+
+def _loss(logits: Tensor, truth: Tensor) -> Tensor:
+    """Two views of a text pay for any disagreement."""
     logs = logits.log_softmax(dim=-1)
     disagreement = ((logs[0].exp() - logs[-1].exp()) * (logs[0] - logs[-1])).sum()
-    return _AGREEMENT_WEIGHT * disagreement - logs.mean(dim=0)[range(len(labels)), labels].sum()
+    return _AGREEMENT_WEIGHT * disagreement - logs.mean(dim=0)[range(len(truth)), truth].sum()
 
 
 def _learning_rate(schedule: Schedule, step: int, steps: int) -> float:

@@ -3,8 +3,9 @@
 from collections import Counter
 from typing import Any
 
-from scipy.stats import binomtest
-
+from mihakk.arabic.slips import SLIP_SETS
+from mihakk.attack.recipes import RECIPES
+from mihakk.auditing.baseline import chance_of_such_a_loss
 from mihakk.runs.verdict import Coverage, Gap, Outcome
 
 _BEARABLE_LOSS = 0.01
@@ -37,13 +38,35 @@ def failures(record: dict[str, Any]) -> list[str]:
     found = []
     # Without labels the source model is right by definition, so any change would look like a loss.
     has_fallen = record["has_labels"] and loss > _BEARABLE_LOSS
-    if has_fallen and binomtest(lost, lost + gained, alternative="greater").pvalue < 0.05:
+    if has_fallen and _is_beyond_chance([1] * lost + [-1] * gained):
         found.append(f"Clean accuracy fell by {100 * loss:.1f} points.")
-    for name, old in before["recipes"].items():
-        new = after["recipes"][name]
-        if new["held"] < old["held"] or (old["flipped"] and new["held"] == old["held"]):
-            found.append(f"Accuracy under {name} did not rise.")
+    pairs = {name: (old, after["recipes"][name]) for name, old in before["recipes"].items()}
+    for name, pair in pairs.items():
+        if _is_beyond_chance(_losses(*pair)):
+            found.append(f"Accuracy fell under {name}.")
+    if any(old["flipped"] for old, _ in pairs.values()) and not any(map(_gained, pairs.values())):
+        found.append(f"Accuracy under {' or '.join(pairs)} did not rise.")
     return found
+
+
+def _gained(pair: tuple[dict[str, Any], dict[str, Any]]) -> bool:
+    return sum(_losses(*pair)) < 0
+
+
+def _is_trained_on(name: str) -> bool:
+    return name in RECIPES and RECIPES[name].edits in SLIP_SETS
+
+
+def _losses(old: dict[str, Any], new: dict[str, Any]) -> list[int]:
+    """An earlier release kept only the totals, so there each change is taken to be a row's own."""
+    if "standing" not in old:
+        lost = old["held"] - new["held"]
+        return [1] * lost + [-1] * -lost
+    return [a - b for a, b in zip(old["standing"], new["standing"], strict=True)]
+
+
+def _is_beyond_chance(losses: list[int]) -> bool:
+    return chance_of_such_a_loss(losses) < 0.05
 
 
 def evidence(record: dict[str, Any], is_constant: bool) -> tuple[Outcome, str, list[str]]:
@@ -56,12 +79,21 @@ def evidence(record: dict[str, Any], is_constant: bool) -> tuple[Outcome, str, l
         if not old["flip_rate"]["total"]:
             advice = "Give --test-data with Arabic texts that the source model gets right."
             return "inconclusive", f"{name} could attack no held-out text.", [advice]
-        before, after = (
-            record[when]["recipes"][name]["accuracy_under_attack"]["value"]
-            for when in ("before", "after")
-        )
-        said.append(f"Accuracy under {name} goes from {before:.1%} to {after:.1%}.")
+        said.append(_change(name, old, record["after"]["recipes"][name]))
     before, after = (record[when]["accuracy"]["value"] for when in ("before", "after"))
     said.append(f"Clean accuracy goes from {before:.1%} to {after:.1%}.")
+    if (undone := record["after"].get("slips_undone")) and undone["total"]:
+        said.append(f"{undone['value']:.0%} of real slips cannot change its tokens.")
     advice = "Audit the new model on your test set, and deploy it with its own tokenizer."
     return "passed", " ".join(said), [advice]
+
+
+def _change(name: str, old: dict[str, Any], new: dict[str, Any]) -> str:
+    if name == "ar-natural":
+        before, after = (each["flip_rate"]["value"] or 0 for each in (old, new))
+        return f"Ordinary slips changed {before:.1%} of correct answers, and now {after:.1%}."
+    before, after = (each["accuracy_under_attack"]["value"] for each in (old, new))
+    change = f"goes from {before:.1%} to {after:.1%}"
+    doubt = "" if _is_beyond_chance(_losses(new, old)) else ", which shows no gain beyond chance"
+    unseen = "" if _is_trained_on(name) else ", which it did not train on,"
+    return f"Accuracy under {name}{unseen} {change}{doubt}."

@@ -19,7 +19,7 @@ from tokenizers import Regex, Tokenizer, models, normalizers
 from mihakk.arabic.folds import Fold, Rule
 from mihakk.victims.pretrained import load_tokenizer
 
-_ARABIC = regex.compile(r"[\u0621-\u0671]")
+ARABIC = regex.compile(r"[\u0621-\u0671]")
 _ONLY_FINAL = ("ة", "ى")
 _USUAL_SHARE_FINAL = 0.7
 SAMPLE_TEXTS = 20_000
@@ -82,7 +82,7 @@ def fold_tokenizer(model: Any, tokenizer: Any, fold: Fold, texts: Sequence[str])
     scale = sum(shares.values()) / 2
     _rename(spec, shares, {row: (n, scale * sum(sources[n].values())) for row, n in new.items()})
     backend = Tokenizer.from_str(json.dumps(spec))
-    steps = [backend.normalizer, _normaliser(fold.anywhere + fold.at_the_end)]
+    steps = [backend.normalizer, _normaliser(fold.in_context() + fold.anywhere + fold.at_the_end)]
     backend.normalizer = normalizers.Sequence([step for step in steps if step is not None])
     backend.no_padding()
     backend.no_truncation()
@@ -101,7 +101,7 @@ def _normaliser(rules: list[Rule]) -> Any:
 
 
 def _letters(piece: str) -> int:
-    return len(_ARABIC.findall(piece))
+    return len(ARABIC.findall(piece))
 
 
 def _arabic_shares(spec: dict[str, Any]) -> dict[int, float]:
@@ -128,7 +128,7 @@ def _sources(
         for row, (_, end) in zip(encoding.ids, encoding.offsets, strict=True):
             if row in shares:
                 uses[row] += 1
-                final_uses[row] += not _ARABIC.match(text, end)
+                final_uses[row] += not ARABIC.match(text, end)
 
     inside, at_the_end = _normaliser(fold.anywhere), _normaliser(fold.anywhere + fold.at_the_end)
     all_shares, all_uses = sum(shares.values()), uses.total() or 1

@@ -21,9 +21,13 @@ def before_and_after(record: dict[str, Any]) -> tuple[list[str], list[list[str]]
         row("Clean accuracy", before["accuracy"], after["accuracy"], len(record["held_out_rows"]))
     ]
     for name, old in before["recipes"].items():
-        attack, new = f"{name}, {edits} edit{'s' * (edits > 1)}", after["recipes"][name]
+        attack = name if name == "ar-natural" else f"{name}, {edits} edit{'s' * (edits > 1)}"
+        new = after["recipes"][name]
         for title, key in ("Accuracy", "accuracy_under_attack"), ("Flip rate", "flip_rate"):
             rows.append(row(f"{title} under {attack}", old[key], new[key], new["rows"]))
+    if undone := [each["slips_undone"] for each in (before, after) if "slips_undone" in each]:
+        title = "Real slips that cannot change the tokens"
+        rows.append(row(title, undone[0], undone[1], undone[1]["total"]))
     return ["Held-out rows", "Rows", "Before", "After"], rows
 
 

@@ -51,9 +51,23 @@ def visible_span(model: Any, tokenizer: Any, text: str) -> Span:
 
 
 def may_pad(model: Any, tokenizer: Any) -> bool:
-    """Decoders find a row's end by its padding, and padding on the left shifts the positions."""
-    pad = getattr(model.config, "pad_token_id", None)
-    return pad is not None and pad == tokenizer.pad_token_id and tokenizer.padding_side == "right"
+    """Tried out, as a decoder finds a row's end by its padding and some models ignore the mask.
+
+    Padding on the left would shift the positions. The model must be in evaluation mode.
+    """
+    pads = getattr(model.config, "pad_token_id", None), tokenizer.pad_token_id
+    if None in pads or tokenizer.padding_side != "right":
+        return False
+    window = window_of(model, tokenizer)
+    encoded = tokenizer(["هذا نص قصير"], truncation=True, max_length=window)
+    width = min(len(encoded.input_ids[0]), window - 1)
+    encoded = {name: [rows[0][:width]] for name, rows in encoded.items()}
+    with torch.no_grad():
+        plain, wide = (
+            model(**padded(model, tokenizer, encoded, [0], size)).logits
+            for size in (width, min(width + 8, window))
+        )
+    return torch.allclose(plain, wide, atol=torch.finfo(plain.dtype).eps ** 0.5)
 
 
 def padded(
@@ -121,17 +135,8 @@ class Transformer:
         return text
 
     @cached_property
-    def _ignores_padding(self) -> bool:
-        """Some models mix in every position, whatever the mask says."""
-        window = window_of(self.model, self.tokenizer)
-        encoded = self.tokenizer(["هذا نص قصير"], truncation=True, max_length=window)
-        width = len(encoded.input_ids[0])
-        with torch.no_grad():
-            plain, wide = (
-                self.model(**padded(self.model, self.tokenizer, encoded, [0], size)).logits
-                for size in (width, min(width + 8, window))
-            )
-        return torch.allclose(plain, wide, atol=torch.finfo(plain.dtype).eps ** 0.5)
+    def _may_pad(self) -> bool:
+        return may_pad(self.model, self.tokenizer)
 
     @cached_property
     def _half_precision(self) -> Any:
@@ -141,7 +146,7 @@ class Transformer:
         room = _BATCH_TOKENS.get(self.model.device.type, _ACCELERATOR_BATCH_TOKENS)
         if getattr(self.model.config, "pad_token_id", None) is None:
             room = 1  # decoders refuse any batch without one
-        pads = len(lengths) > 1 and may_pad(self.model, self.tokenizer) and self._ignores_padding
+        pads = len(lengths) > 1 and self._may_pad
         batch: list[int] = []
         for row in sorted(lengths, key=lengths.__getitem__):
             is_full = (len(batch) + 1) * lengths[row] > room or len(batch) == self.batch_size
