@@ -2,20 +2,26 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 TRANSFORMERS_5 := $(VENV)/transformers-5
-# The models are tiny, so two processes of one thread beat one of two.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+# The models are tiny, so several processes of one thread beat one of several.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest
 
 # Compiling only what gets imported is minutes quicker, if the bytecode may be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint
+.PHONY: demo test test-transformers-4 test-transformers-5 lint
 
 demo: $(VENV)/.installed
 	$(BIN)/mihakk demo
 
-test: $(VENV)/.installed-dev $(TRANSFORMERS_5)/.installed
-	$(PYTEST)
-	PYTHONPATH=$(abspath $(TRANSFORMERS_5)) $(PYTEST) -m transformers
+test: test-transformers-4 test-transformers-5
+
+test-transformers-4: $(VENV)/.installed-dev
+	$(PYTEST) --numprocesses 2 --dist loadfile
+
+# The guides and the commands' contract start many processes, and add no call to transformers.
+test-transformers-5: $(VENV)/.installed-dev $(TRANSFORMERS_5)/.installed
+	PYTHONPATH=$(abspath $(TRANSFORMERS_5)) $(PYTEST) -m transformers -p no:cacheprovider \
+		--ignore tests/test_docs.py --ignore tests/cli/test_contract.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -7,8 +7,10 @@ Each model and figure is kept in the cache, so a killed run carries on. Delete i
 import argparse
 import json
 import time
+from tempfile import TemporaryDirectory
 
 import numpy as np
+from transformers import Trainer, TrainingArguments
 
 import mihakk
 from benchmarks.arabic.victims import SETTINGS, load, model_of
@@ -21,7 +23,7 @@ from mihakk.victims.pretrained import load_classifier
 
 # The later test rows were used to develop the method.
 ACCURACY_ROWS = 1600
-ATTACK_ROWS = {"ar-natural": 400, "deepwordbug": 150, "ar-max": 100, "ar-typos": 60, "pruthi": 30}
+ATTACK_ROWS = {"ar-natural": 400, "deepwordbug": 150, "ar-max": 100, "ar-typos": 60}
 TIMED_ROWS = 320
 
 
@@ -49,10 +51,21 @@ def kept(key, measure):
     return json.loads(record.read_text())
 
 
+def with_trainer(model, tokenizer, texts, labels):
+    """The same epoch as a plain one, by transformers' own loop."""
+    model.get_input_embeddings().requires_grad_(False)
+    rows = [{**tokenizer(text), "label": int(y)} for text, y in zip(texts, labels, strict=True)]
+    with TemporaryDirectory() as folder:
+        settings = {"per_device_train_batch_size": 32, "num_train_epochs": 1, "report_to": []}
+        arguments = TrainingArguments(folder, group_by_length=True, save_strategy="no", **settings)
+        Trainer(model, arguments, train_dataset=rows, processing_class=tokenizer).train()
+
+
 def seconds(name):
     """Plain training and hardening, on the same few rows."""
     rows, found = [column[:TIMED_ROWS] for column in load(SETTINGS[name].data, "train")], {}
-    for kind, run in {"plain": lambda *a: fine_tune(*a, Schedule()), "hardening": train}.items():
+    ways = {"plain": lambda *a: fine_tune(*a, Schedule()), "Trainer": with_trainer}
+    for kind, run in (ways | {"hardening": train}).items():
         model, started = load_classifier(model_of(name)), time.process_time()
         run(*model, *rows)
         found[kind] = round(time.process_time() - started, 1)

@@ -7,11 +7,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from benchmarks.arabic.victims import SETTINGS
-from benchmarks.common import ROOT, fill_block, load_result, markdown_table, provenance
+from benchmarks.common import RESULTS, ROOT, fill_block, load_result, markdown_table, provenance
 from mihakk.runs.rates import percent, rate
 
 PAGE = "docs/arabic-benchmarks.md"
 BUDGETS = (1, 2, 5)
+MEASURED = [name for name in SETTINGS if (RESULTS / f"arabic_strength_{name}.json").exists()]
 TITLES = {
     "the paper's": "`ar-attack1`, 2 and 5",
     "deepwordbug": "`deepwordbug`",
@@ -24,12 +25,6 @@ TITLES_ON_100 = {
     "exhaustive spelling": "every spelling slip tried",
     "ar-max": "**`ar-max`**",
     "exhaustive max": "every `ar-max` edit tried",
-}
-CURES = {
-    "source": "The source model",
-    "control": "Control: trained as long, without slips",
-    "camel": "camel-tools' normalisation alone",
-    "hardened": "**`mihakk harden`**",
 }
 
 
@@ -113,9 +108,10 @@ def scale():
 
 
 def strength_plot():
-    figure = Figure(figsize=(11, 3), layout="constrained")
-    panels = figure.subplots(1, len(SETTINGS), sharey=True)
-    for panel, (name, setting) in zip(panels, SETTINGS.items(), strict=True):
+    figure = Figure(figsize=(2 + 3 * len(MEASURED), 3), layout="constrained")
+    panels = figure.subplots(1, len(MEASURED), sharey=True, squeeze=False)[0]
+    for panel, name in zip(panels, MEASURED, strict=True):
+        setting = SETTINGS[name]
         cases = load_result(f"arabic_strength_{name}")["cases"]
         for attack, marker in zip(TITLES, "os^D", strict=True):
             shares = [cases[f"{attack}@{k}"]["flipped"] / setting.texts for k in BUDGETS]
@@ -135,44 +131,60 @@ def paper(name):
     return f"{markdown(result)}\n\n{provenance(result)}"
 
 
-def hardening():
-    result = load_result("arabic_hardening")
-    count, models = result["rows"], result["models"]
-    wrong = {name: set(model["wrong_rows"].split()) for name, model in models.items()}
-    attacks = list(models["source"]["attacks"])
-    rows = []
-    for name, title in CURES.items():
-        gained, lost = len(wrong["source"] - wrong[name]), len(wrong[name] - wrong["source"])
-        change, margin = 100 * (gained - lost) / count, 196 * (gained + lost) ** 0.5 / count
-        rows.append(
-            [
-                title,
-                f"{models[name]['seconds']:.0f} s",
-                f"{1 - len(wrong[name]) / count:.1%}",
-                f"{change:+.1f} ± {margin:.1f}" if name != "source" else "",
-                *(_flips(models[name]["attacks"][attack]) for attack in attacks),
-            ]
-        )
-    header = ["Model", "Time", "Accuracy", "Change, points", *(f"`{name}`" for name in attacks)]
-    ours, every = (
-        models["hardened"]["attacks"][k] for k in ("ar-spelling, same rows", "exhaustive")
-    )
+def hardening(name):
+    result = load_result(f"arabic_hardening_{name}")
+    before, after, count = result["before"], result["after"], result["rows"]
+    old, new = (set(stage["clean"]["wrong"].split()) for stage in (before, after))
+    change, margin = 100 * (len(old) - len(new)) / count, 196 * len(old ^ new) ** 0.5 / count
+    accuracies = (f"{1 - len(wrong) / count:.1%} of {count:,}" for wrong in (old, new))
+    rows = [["Clean accuracy", *accuracies, f"{change:+.1f} ± {margin:.1f} points"]]
+    for attack in list(before)[1:]:
+        cases = before[attack], after[attack]
+        cells = [f"{percent(c['flip_rate'])} of {c['flipped'] + c['held']}" for c in cases]
+        ratio = after[attack]["flip_rate"]["value"] / before[attack]["flip_rate"]["value"]
+        rows.append([f"Flipped by `{attack}`", *cells, f"{ratio:.2f} times"])
+    undone = [stage["clean"]["undone"] for stage in (before, after)]
+    cells = [f"{share['value']:.0%} of {share['total']:,}" for share in undone]
+    rows.append(["Real slips that cannot change the tokens", *cells, ""])
+    timed = result["seconds"]
     return (
-        f"{markdown_table(header, rows)}\n\nOn the hardened model, trying every slip flips "
-        f"{every['count']} of {every['total']} texts, where `ar-spelling` flips {ours['count']}."
+        f"{markdown_table(['', 'Before', 'After', 'Change'], rows)}\n\n"
+        f"Its training takes {timed['hardening'] / timed['plain']:.1f} times as long as a plain "
+        f"epoch: {timed['hardening']:.0f} s against {timed['plain']:.0f} s on {timed['rows']} rows."
+        f" `transformers.Trainer` takes {timed['Trainer']:.0f} s for that plain epoch."
         f"\n\n{provenance(result)}"
     )
 
 
-def _flips(share):
-    return f"{percent(share)} of {share['total']}"
+def realism():
+    result = load_result("arabic_realism")
+    rows = [
+        [
+            SETTINGS[name].title,
+            f"{case['runs']:,} from {case['essays']} essays",
+            case["draws"],
+            *(f"{case[share]:.1%}" for share in ("real", "predicted")),
+            f"{case['predicted'] / case['real']:.2f} ({case['low']:.2f}-{case['high']:.2f})",
+        ]
+        for name, case in result["natural"].items()
+    ]
+    header = ["Model", "Runs", "Draws", "Changed by the real errors", "By `ar-natural`", "Ratio"]
+    covered, real = result["covered"], result["real_changes"]
+    return (
+        f"{markdown_table(header, rows)}\n\n"
+        f"`ar-spelling` can make {percent(covered)} of the {covered['total']} one-word errors in "
+        f"the test essays. Of the {real['total']} edits in its flips of the n-gram model, "
+        f"{percent(real)} are changes that some essay has at that letter and place."
+        f"\n\n{provenance(result)}"
+    )
 
 
 if __name__ == "__main__":
-    fill_block(PAGE, "strength", "\n\n".join(map(strength, SETTINGS)))
+    fill_block(PAGE, "realism", realism())
+    fill_block(PAGE, "strength", "\n\n".join(map(strength, MEASURED)))
     strength_plot()
     fill_block(PAGE, "speed", speed())
     fill_block(PAGE, "scale", scale())
     for victim in ("minilm", "bert"):
         fill_block("docs/arabic-paper.md", victim, paper(victim))
-    fill_block("docs/arabic-hardening.md", "hardening", hardening())
+    fill_block("docs/arabic-hardening.md", "hardening", hardening("minilm-labr"))

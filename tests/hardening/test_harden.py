@@ -186,6 +186,16 @@ def test_a_real_loss_under_an_attack_that_it_did_not_train_on_is_a_failure(lost,
     assert bool(failures({"has_labels": True, "before": before, "after": after})) == fails
 
 
+def test_disagreeing_with_the_source_on_clean_texts_is_no_loss_under_ordinary_slips():
+    def stage(standing, flips):
+        natural = {"standing": standing, "flipped": flips, "flip_rate": {"count": flips}}
+        return {"wrong_rows": [], "accuracy": {"total": 100}, "recipes": {"ar-natural": natural}}
+
+    before = stage([9] * 20, 5)
+    assert not failures({"has_labels": False, "before": before, "after": stage([0] * 20, 1)})
+    assert failures({"has_labels": False, "before": before, "after": before})
+
+
 @given(st.lists(st.sampled_from(TEXTS)), st.integers())
 def test_no_text_is_both_trained_on_and_held_out(repeats, seed):
     rows = [Example(row, text, 0) for row, text in enumerate(TEXTS + [f" {t}" for t in repeats])]

@@ -65,11 +65,11 @@ def is_misspelt(word: Word) -> bool:
 
 
 def _placed(word: Word, edit: Edit) -> list[Edit]:
-    edit = edit._replace(start=word.start + edit.start)
-    is_made = (word.joins or not edit.joins_words) and is_possible(word, edit)
-    if not is_made or touches_a_negation(word, edit):
+    slip = edit._replace(start=word.start + edit.start)
+    is_made = (word.joins or not slip.joins_words) and is_possible(word, slip)
+    if not is_made or touches_a_negation(word, slip):
         return []
-    return [edit._replace(kind=edit.kind or kind_of(word, edit))]
+    return [slip._replace(kind=edit.kind or kind_of(word.text, edit))]
 
 
 @lru_cache(maxsize=8192)

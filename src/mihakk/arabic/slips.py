@@ -26,15 +26,18 @@ SLIP_SETS = _slip_sets()
 
 # A longer run of letters is keyboard noise, and each of its letters would bring a dozen edits.
 LONGEST_WORD = 200
+# Edits are worked out once for all places, so as if another word followed.
+_ANY_WORD = "ـ"
 
 
-def kind_of(word: Word, edit: Edit) -> str:
-    """The name that the other sets give this change."""
-    named = (slip.kind for slip in slips_of(word, "max") if slip[:3] == edit[:3])
-    plain = (
-        "dropped-letter" if not edit.after else "wrong-letter" if edit.before else "extra-letter"
-    )
-    return next(named, plain)
+@lru_cache(maxsize=2**15)
+def kind_of(text: str, edit: Edit) -> str:
+    """The name that the sets give this change to a word that stands at zero."""
+    word = Word(0, text, _ANY_WORD)
+    named = (made.kind for slip in SLIP_SETS["max"] for made in slip(word) if made[:3] == edit[:3])
+    if not edit.after:
+        return next(named, "dropped-letter")
+    return next(named, "wrong-letter" if edit.before else "extra-letter")
 
 
 def slips_of(word: Word, slip_set: str) -> list[Edit]:
@@ -55,8 +58,7 @@ def _may_join(word: Word) -> bool:
 
 @lru_cache(maxsize=4096)
 def _slips_at_zero(text: str, slip_set: str) -> tuple[Edit, ...]:
-    """As if another word followed."""
-    word = Word(0, text, "ـ")
+    word = Word(0, text, _ANY_WORD)
     by_outcome: dict[str, Edit] = {}
     for slip in SLIP_SETS[slip_set]:
         for edit in slip(word):

@@ -13,7 +13,7 @@ from mihakk.runs.verdict import Coverage, Gap, Outcome
 
 _PAPER_RECIPES = {"ar-attack1", "ar-attack2", "ar-attack5"}
 _REASONS_SHOWN = 5
-_FEWEST_TO_NAME = 20
+_FEWEST_TO_NAME = 10
 _RETRY = "Fix what kept those rows from being judged, and run it again."
 
 
@@ -116,7 +116,7 @@ def _weakest_part(summary: dict[str, Any], name: str) -> list[str]:
         (f"{column} {value}", recipes[name]["flip_rate"])
         for column, values in columns
         for value, recipes in values.items()
-        if recipes[name]["accuracy"]["total"] >= _FEWEST_TO_NAME
+        if recipes[name]["accuracy"]["count"] >= _FEWEST_TO_NAME
     ]
     overall = summary["recipes"][name]["flip_rate"]["high"]
     clear = [

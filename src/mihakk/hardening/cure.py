@@ -25,6 +25,8 @@ _TRIAL_TEXTS = 400
 _LEAD_TO_KEEP = 0.7
 _STEPS_WANTED = 200
 _MOST_EPOCHS = 4
+# Training on searched edits costs clean accuracy, which the mean of both models' weights regains.
+_SHARE_TAKEN_BACK = 0.5
 
 
 def predictions(model: Any, tokenizer: Any, texts: Sequence[str]) -> NDArray[np.intp]:
@@ -86,4 +88,8 @@ def train_on_slips(
     rows = sorted(arabic.union(*in_use.input_ids))
     adversary = Adversary(model.get_input_embeddings(), tokenizer)
     with torch.random.fork_rng(devices=[]), learning_embeddings(model, rows):
+        frozen = model.get_input_embeddings().weight
+        starts = [(w, w.detach().clone()) for w in model.parameters() if w is not frozen]
         fine_tune(model, tokenizer, texts, labels, schedule, checkpoint, progress, adversary)
+        for weight, start in starts:
+            weight.data.lerp_(start, _SHARE_TAKEN_BACK)

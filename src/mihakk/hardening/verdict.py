@@ -41,16 +41,16 @@ def failures(record: dict[str, Any]) -> list[str]:
     if has_fallen and _is_beyond_chance([1] * lost + [-1] * gained):
         found.append(f"Clean accuracy fell by {100 * loss:.1f} points.")
     pairs = {name: (old, after["recipes"][name]) for name, old in before["recipes"].items()}
-    for name, pair in pairs.items():
-        if _is_beyond_chance(_losses(*pair)):
+    # Accuracy under ordinary slips is mostly clean accuracy, so only their flips are judged.
+    natural = pairs.get("ar-natural")
+    gains = [natural[1]["flip_rate"]["count"] < natural[0]["flip_rate"]["count"]] if natural else []
+    for name in (name for name in pairs if name != "ar-natural"):
+        gains.append(sum(losses := _losses(*pairs[name])) < 0)
+        if _is_beyond_chance(losses):
             found.append(f"Accuracy fell under {name}.")
-    if any(old["flipped"] for old, _ in pairs.values()) and not any(map(_gained, pairs.values())):
-        found.append(f"Accuracy under {' or '.join(pairs)} did not rise.")
+    if any(old["flipped"] for old, _ in pairs.values()) and not any(gains):
+        found.append(f"It does no better under {' or '.join(pairs)}.")
     return found
-
-
-def _gained(pair: tuple[dict[str, Any], dict[str, Any]]) -> bool:
-    return sum(_losses(*pair)) < 0
 
 
 def _is_trained_on(name: str) -> bool:

@@ -11,7 +11,7 @@ from textattack.augmentation import Augmenter
 from textattack.constraints.pre_transformation import RepeatModification
 from textattack.shared import AttackedText
 
-from mihakk.arabic.edit import Edit, apply_edits
+from mihakk.arabic.edit import Edit
 from mihakk.arabic.edit_sets import check_edit_set
 from mihakk.arabic.natural import draw_slips
 from mihakk.arabic.words import arabic_words, word_spans
@@ -56,9 +56,7 @@ class ArabicAugmenter(Augmenter):
 def _one_draw(current: Any, constraints: list[Any]) -> list[Any]:
     rng = random.Random(random.getrandbits(64))
     slips = draw_slips(arabic_words(current.text), rng)
-    variant = AttackedText(apply_edits(current.text, slips))
-    variant.attack_attrs.update(modified_indices={0}, previous_attacked_text=current)
-    return [variant]
+    return [EditedText.with_whole_words(current).edited(slips)]
 
 
 def _next_step(swap: ArabicSwap, wanted: int, current: Any, constraints: list[Any]) -> list[Any]:
