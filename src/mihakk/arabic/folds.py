@@ -82,7 +82,6 @@ def _keeping_words_apart() -> list[Rule]:
     return [without_marks, attached_waw, *stars]
 
 
-# Strongest first.
 FOLDS = {
     "sound": Fold(
         [*_LIGHT, *_as_first_letter("اءئؤ تسصطث دضذظز كقغ"), ("اا+", "ا"), ("ن(?=ب)", "م")],

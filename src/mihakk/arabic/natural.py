@@ -41,14 +41,14 @@ def places_in(spelling: str) -> list[str]:
     return [*places, *["first", *["middle"] * (stem - 2), last][:stem]]
 
 
-def draw_slips(words: Iterable[Word], rng: Random, rates: Rates | None = None) -> list[Edit]:
+def draw_slips(words: Iterable[Word], rng: Random) -> list[Edit]:
     """One writer's version of the words, with at most one slip in each."""
     edits: list[Edit] = []
     for word in words:
         chance = rng.random()
         if edits and edits[-1].joins_words and edits[-1].end == word.start:
             continue
-        for edit, rate in _rated(word.text, rates) if rates else _rated_as_fitted(word.text):
+        for edit, rate in _rated(word.text):
             if (chance := chance - rate) < 0:
                 edits += _placed(word, edit)
                 break
@@ -57,7 +57,7 @@ def draw_slips(words: Iterable[Word], rng: Random, rates: Rates | None = None) -
 
 def natural_slips(word: Word) -> list[Edit]:
     """Every slip that can be drawn."""
-    return sorted(slip for edit, _ in _rated_as_fitted(word.text) for slip in _placed(word, edit))
+    return sorted(slip for edit, _ in _rated(word.text) for slip in _placed(word, edit))
 
 
 def is_misspelt(word: Word) -> bool:
@@ -73,15 +73,11 @@ def _placed(word: Word, edit: Edit) -> list[Edit]:
 
 
 @lru_cache(maxsize=8192)
-def _rated_as_fitted(text: str) -> list[tuple[Edit, float]]:
-    return _rated(text, fitted_rates())
-
-
-def _rated(text: str, rates: Rates) -> list[tuple[Edit, float]]:
+def _rated(text: str) -> list[tuple[Edit, float]]:
     """The likeliest first, which ends most draws early."""
     if len(text) > LONGEST_WORD:
         return []
-    word = Word(0, text)
+    word, rates = Word(0, text), fitted_rates()
     by_result: dict[str, tuple[Edit, float]] = {}
     for edit, rate in (*_corrections(word, rates), *_slips(word, rates)):
         result = word.after(edit) + JOINED * edit.joins_words

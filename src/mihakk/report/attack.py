@@ -125,7 +125,9 @@ def _worse_texts(
     summary: dict[str, Any], results: Iterable[Result]
 ) -> dict[str, list[ShownExample]]:
     """The first that got worse under each recipe. Those now wrong as they stand are among them."""
-    measures = summary.get("baseline", {}).get("measures", {})
+    if "baseline" not in summary:
+        return {}
+    measures = summary["baseline"]["measures"]
     rows = {name: each["worse_rows"][:_EXAMPLES] for name, each in measures.items()}
     worse: dict[str, list[ShownExample]] = {name: [] for name in summary["recipes"]}
     for result in results:

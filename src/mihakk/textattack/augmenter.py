@@ -30,7 +30,6 @@ class ArabicAugmenter(Augmenter):
 
     transformation: Any
     pct_words_to_swap: float
-    transformations_per_example: int
 
     def __init__(self, edits: str = "spelling", **settings: Any) -> None:
         super().__init__(SWAP_OF[check_edit_set(edits)](), [RepeatModification()], **settings)
