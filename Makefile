@@ -18,7 +18,7 @@ test: test-transformers-4 test-transformers-5
 test-transformers-4: $(VENV)/.installed-dev
 	$(PYTEST) --numprocesses 2 --dist loadfile
 
-# The guides and the commands' contract start many processes, and add no call to transformers.
+# The guides and the commands' contract start many processes, so they run under 4 alone.
 test-transformers-5: $(VENV)/.installed-dev $(TRANSFORMERS_5)/.installed
 	PYTHONPATH=$(abspath $(TRANSFORMERS_5)) $(PYTEST) -m transformers -p no:cacheprovider \
 		--ignore tests/test_docs.py --ignore tests/cli/test_contract.py

@@ -1,6 +1,6 @@
 """A finger on the next key of the standard Arabic keyboard.
 
-No set of slips holds these, so that they stay a fair test of a model that was trained on the sets.
+They stay out of the sets that hardening trains on, though some look-alike letters are neighbours.
 """
 
 from mihakk.arabic.edit import Edit
