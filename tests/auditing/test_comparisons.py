@@ -99,6 +99,12 @@ def test_unlike_audits_are_not_compared(baseline, change, cause):
         audit(**run | change, baseline=baseline)
 
 
+def test_an_audit_whose_checks_failed_is_no_baseline(tmp_path):
+    audit(lambda texts: [[0.9, 0.1]] * len(texts), TEXTS, LABELS, "ar-spelling", out=tmp_path)
+    with pytest.raises(InputError, match="one of its checks failed"):
+        audit(fragile_on([]), TEXTS, LABELS, "ar-spelling", baseline=tmp_path)
+
+
 def test_earlier_edits_are_not_compared_but_the_papers_are():
     run = hashed_words, ["درس سهل", "شرح طويل ممل", "easy"], None
     stored = Path(__file__).with_name("format_1")

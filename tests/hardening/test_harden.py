@@ -13,12 +13,18 @@ from safetensors.torch import load_file
 from transformers import pipeline
 
 import mihakk
+from mihakk.arabic.edit import apply_edits
+from mihakk.arabic.natural import natural_slips
+from mihakk.arabic.slips import slips_of
+from mihakk.arabic.words import arabic_words
 from mihakk.attack.results import Example
 from mihakk.attack.sample import LABEL_NAMES, sample_reviews
 from mihakk.hardening import cure, training
 from mihakk.hardening.adversary import Adversary
+from mihakk.hardening.judges import UNSEEN
 from mihakk.hardening.split import split_rows
 from mihakk.hardening.verdict import failures
+from mihakk.runs.rates import rate
 from mihakk.victims.huggingface import load_classifier
 from tests.text_models import messy_texts
 
@@ -53,7 +59,7 @@ def test_plain_from_pretrained_gets_the_protection(harden, tiny_bert, tmp_path):
     assert classify("القصة ممتعة جدا") == classify("القصه ممتعـه جدًا")
     assert classify("يا قلبي") != classify("يا كلب")
     undone = [record[when]["slips_undone"]["value"] for when in ("before", "after")]
-    assert undone[0] < 0.05 and undone[1] > 0.5 and "ar-typos, which it did not train" in printed
+    assert undone[0] < 0.05 and undone[1] > 0.5 and "typos, which it did not train" in printed
     saved = contents(tmp_path / "out")
     assert not any(text.encode() in content for text in TEXTS for content in saved.values())
     assert ".checkpoint" not in saved
@@ -186,14 +192,38 @@ def test_a_real_loss_under_an_attack_that_it_did_not_train_on_is_a_failure(lost,
     assert bool(failures({"has_labels": True, "before": before, "after": after})) == fails
 
 
-def test_disagreeing_with_the_source_on_clean_texts_is_no_loss_under_ordinary_slips():
-    def stage(standing, flips):
-        natural = {"standing": standing, "flipped": flips, "flip_rate": {"count": flips}}
-        return {"wrong_rows": [], "accuracy": {"total": 100}, "recipes": {"ar-natural": natural}}
+def under_ordinary_slips(flips, draws, standing, **others):
+    natural = {"standing": standing, "flipped": flips, "flip_rate": rate(flips, draws)}
+    recipes = {"ar-natural": natural, **others}
+    return {"wrong_rows": [], "accuracy": {"total": 100}, "recipes": recipes}
 
-    before = stage([9] * 20, 5)
-    assert not failures({"has_labels": False, "before": before, "after": stage([0] * 20, 1)})
+
+def test_disagreeing_with_the_source_on_clean_texts_is_no_loss_under_ordinary_slips():
+    before, after = under_ordinary_slips(5, 180, [9] * 20), under_ordinary_slips(1, 180, [0] * 20)
+    assert not failures({"has_labels": False, "before": before, "after": after})
     assert failures({"has_labels": False, "before": before, "after": before})
+
+
+def test_fewer_flips_among_fewer_correct_answers_are_no_gain():
+    before, after = under_ordinary_slips(10, 180, []), under_ordinary_slips(9, 90, [])
+    assert "no better" in failures({"has_labels": True, "before": before, "after": after})[0]
+
+
+@pytest.mark.parametrize(("flips", "fails"), [(60, True), (24, False)])
+def test_a_real_rise_in_ordinary_flips_fails_whatever_else_improves(flips, fails):
+    before = under_ordinary_slips(20, 900, [], other={"standing": [0], "flipped": 1})
+    after = under_ordinary_slips(flips, 900, [], other={"standing": [1]})
+    assert bool(failures({"has_labels": True, "before": before, "after": after})) == fails
+
+
+@given(st.sampled_from(TEXTS))
+def test_training_can_make_no_edit_of_the_unseen_attack(text):
+    def spellings(edits_of):
+        return {apply_edits(text, [e]) for word in arabic_words(text) for e in edits_of(word)}
+
+    unseen = spellings(UNSEEN.edits_of)
+    trained = spellings(lambda word: slips_of(word, "max") + natural_slips(word))
+    assert unseen and unseen.isdisjoint(trained)
 
 
 @given(st.lists(st.sampled_from(TEXTS)), st.integers())

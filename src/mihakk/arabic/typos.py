@@ -1,7 +1,4 @@
-"""A finger on the next key of the standard Arabic keyboard.
-
-They stay out of the sets that hardening trains on, though some look-alike letters are neighbours.
-"""
+"""A finger on the next key of the standard Arabic keyboard."""
 
 from mihakk.arabic.edit import Edit
 from mihakk.arabic.negation import touches_a_negation

@@ -15,7 +15,7 @@ class HardeningOptions:
     fold: str = "auto"
     epochs: int | None = None
     learning_rate: float | None = None
-    recipes: Sequence[str] = ("ar-natural", "ar-spelling", "ar-typos")
+    recipes: Sequence[str] = ("ar-natural", "ar-spelling", "unseen-typos")
     max_edits: int = 2
     attack_rows: int = 200
     seed: int = DEFAULT_SEED

@@ -33,7 +33,7 @@ class Baseline:
         if not (path / SUMMARY).exists() or not (path / folder.record_name).exists():
             raise InputError(f"--baseline {path} holds no finished audit.")
         record = folder.read(folder.record_name)
-        if fault := self._fault_of(record):
+        if fault := self._fault_of(record) or _broken_check(folder.read(SUMMARY)):
             raise InputError(f"--baseline {path} cannot be compared: {fault}")
         self._before = self._scores(folder.results(Result.from_json))
 
@@ -78,6 +78,12 @@ class Baseline:
                 scores[result.recipe][result.row] = result.standing, result.tries
                 scores.get(CLEAN, {})[result.row] = int(result.was_right), 1
         return scores
+
+
+def _broken_check(summary: Mapping[str, Any]) -> str | None:
+    """Any model is no worse than one that gave a single answer, or had its labels swapped."""
+    broken = (check["detail"] for check in summary.get("checks", ()) if check["holds"] is False)
+    return next((f"one of its checks failed. {detail}" for detail in broken), None)
 
 
 def _comparison(

@@ -75,7 +75,7 @@ def harden_into(
     earlier = InputError(f"{out} was begun with an earlier release's edits. Choose another --out.")
     if has_earlier_edits and "after" not in folder.record:
         raise earlier
-    if has_earlier_edits and tuple(options.recipes) == HardeningOptions.recipes:
+    if "options" in folder.record and tuple(options.recipes) == HardeningOptions.recipes:
         options = replace(options, recipes=folder.record["options"]["recipes"])
     model, tokenizer = load_classifier(str(source))
     asked = Model(TransformerVictim(model, tokenizer), examples.first_texts(16))

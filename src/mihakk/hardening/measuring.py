@@ -7,14 +7,14 @@ from typing import Any
 from mihakk.arabic.natural import draw_slips
 from mihakk.arabic.words import arabic_words
 from mihakk.attack.defaults import HardeningOptions
-from mihakk.attack.recipes import RECIPES
 from mihakk.attack.results import STATUSES, Example
 from mihakk.auditing.examples import examples_of
 from mihakk.auditing.progress import Progress
-from mihakk.auditing.run import Run, Settings
+from mihakk.auditing.run import Run
 from mihakk.auditing.summary import summarise
 from mihakk.errors import blamed_on_model
 from mihakk.hardening.cure import predictions
+from mihakk.hardening.judges import settings_of
 from mihakk.hardening.training import has_bf16
 from mihakk.runs.rates import Rate, rate
 from mihakk.victims.huggingface import TransformerVictim
@@ -32,7 +32,8 @@ def measure(
     victim = TransformerVictim(model, tokenizer, bf16=has_bf16(model.device))
     victim.class_names = None  # the labels are class numbers by now
     examples = examples_of(texts[: options.attack_rows], labels[: options.attack_rows], None, None)
-    runs = [Run(victim, examples, _settings(name, options)) for name in options.recipes]
+    judges = [settings_of(name, options.max_edits, options.seed) for name in options.recipes]
+    runs = [Run(victim, examples, settings) for settings in judges]
     recipes = {}
     for run in runs:
         results = sorted(run.results(Progress(), progress), key=lambda result: result.row)
@@ -45,12 +46,6 @@ def measure(
         "slips_undone": slips_undone(tokenizer, texts),
         "recipes": recipes,
     }
-
-
-def _settings(name: str, options: HardeningOptions) -> Settings:
-    """Writers keep to no limit on their slips."""
-    is_random = name in RECIPES and RECIPES[name].is_random
-    return Settings([name], None if is_random else options.max_edits, seed=options.seed)
 
 
 def slips_undone(tokenizer: Any, texts: list[str]) -> Rate:

@@ -1,11 +1,12 @@
 """Whether a hardened model is better than its source."""
 
+import math
 from collections import Counter
 from typing import Any
 
-from mihakk.arabic.slips import SLIP_SETS
-from mihakk.attack.recipes import RECIPES
 from mihakk.auditing.baseline import chance_of_such_a_loss
+from mihakk.hardening.judges import UNSEEN
+from mihakk.runs.rates import Rate
 from mihakk.runs.verdict import Coverage, Gap, Outcome
 
 _BEARABLE_LOSS = 0.01
@@ -41,9 +42,13 @@ def failures(record: dict[str, Any]) -> list[str]:
     if has_fallen and _is_beyond_chance([1] * lost + [-1] * gained):
         found.append(f"Clean accuracy fell by {100 * loss:.1f} points.")
     pairs = {name: (old, after["recipes"][name]) for name, old in before["recipes"].items()}
+    gains = []
     # Accuracy under ordinary slips is mostly clean accuracy, so only their flips are judged.
-    natural = pairs.get("ar-natural")
-    gains = [natural[1]["flip_rate"]["count"] < natural[0]["flip_rate"]["count"]] if natural else []
+    if natural := pairs.get("ar-natural"):
+        was, now = (each["flip_rate"] for each in natural)
+        gains.append(bool(was["total"] and now["total"] and now["value"] < was["value"]))
+        if _has_risen(was, now):
+            found.append("Ordinary slips change more of its answers.")
     for name in (name for name in pairs if name != "ar-natural"):
         gains.append(sum(losses := _losses(*pairs[name])) < 0)
         if _is_beyond_chance(losses):
@@ -53,8 +58,12 @@ def failures(record: dict[str, Any]) -> list[str]:
     return found
 
 
-def _is_trained_on(name: str) -> bool:
-    return name in RECIPES and RECIPES[name].edits in SLIP_SETS
+def _has_risen(was: Rate, now: Rate) -> bool:
+    """By Newcombe's interval for a difference, as the two models get different rows right."""
+    if was["value"] is None or now["value"] is None:
+        return False
+    noise = math.hypot(now["value"] - now["low"], was["high"] - was["value"])
+    return now["value"] - was["value"] > noise
 
 
 def _losses(old: dict[str, Any], new: dict[str, Any]) -> list[int]:
@@ -76,10 +85,11 @@ def evidence(record: dict[str, Any], is_constant: bool) -> tuple[Outcome, str, l
         return "failed", " ".join(found), [f"Keep the source model. Try {hint}, or more rows."]
     said = []
     for name, old in record["before"]["recipes"].items():
-        if not old["flip_rate"]["total"]:
+        new = record["after"]["recipes"][name]
+        if not (old["flip_rate"]["total"] and new["flip_rate"]["total"]):
             advice = "Give --test-data with Arabic texts that the source model gets right."
             return "inconclusive", f"{name} could attack no held-out text.", [advice]
-        said.append(_change(name, old, record["after"]["recipes"][name]))
+        said.append(_change(name, old, new))
     before, after = (record[when]["accuracy"]["value"] for when in ("before", "after"))
     said.append(f"Clean accuracy goes from {before:.1%} to {after:.1%}.")
     if (undone := record["after"].get("slips_undone")) and undone["total"]:
@@ -90,10 +100,10 @@ def evidence(record: dict[str, Any], is_constant: bool) -> tuple[Outcome, str, l
 
 def _change(name: str, old: dict[str, Any], new: dict[str, Any]) -> str:
     if name == "ar-natural":
-        before, after = (each["flip_rate"]["value"] or 0 for each in (old, new))
+        before, after = (each["flip_rate"]["value"] for each in (old, new))
         return f"Ordinary slips changed {before:.1%} of correct answers, and now {after:.1%}."
     before, after = (each["accuracy_under_attack"]["value"] for each in (old, new))
     change = f"goes from {before:.1%} to {after:.1%}"
     doubt = "" if _is_beyond_chance(_losses(new, old)) else ", which shows no gain beyond chance"
-    unseen = "" if _is_trained_on(name) else ", which it did not train on,"
+    unseen = ", which it did not train on," if name == UNSEEN.name else ""
     return f"Accuracy under {name}{unseen} {change}{doubt}."
