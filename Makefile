@@ -39,7 +39,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,lora,tensorflow]'
+	$(INSTALL) '.[dev,lora,onnx,tensorflow,timm]'
 	@# ART writes its settings at first import, and fails if two processes do so at once.
 	$(BIN)/python -c 'import art'
 	touch $@ $(VENV)/.installed

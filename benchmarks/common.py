@@ -25,10 +25,10 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, status)
 """
 
 
-def run_measured(command, folder, statuses=(0,)):
+def run_measured(command, folder, statuses=(0,), log=None):
     """A command's processor seconds and peak megabytes, start-up included."""
     arguments = [sys.executable, "-c", _MEASURED, sys.executable, "-m", *command.split()]
-    seconds, kilobytes, status = subprocess.check_output(arguments, cwd=folder).split()
+    seconds, kilobytes, status = subprocess.check_output(arguments, cwd=folder, stderr=log).split()
     if int(status) not in statuses:
         raise RuntimeError(f"{command} exited with {int(status)}")
     return {"seconds": float(seconds), "megabytes": int(kilobytes) / 1024}

@@ -6,7 +6,9 @@ Each model and figure is kept in the cache, so a killed run carries on. Delete i
 
 import argparse
 import json
+import resource
 import time
+from concurrent.futures import ProcessPoolExecutor
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -17,13 +19,21 @@ from benchmarks.arabic.victims import SETTINGS, load, model_of
 from benchmarks.common import CACHE, save_result
 from mihakk.attack.defaults import DEFAULT_SEED
 from mihakk.hardening import cure
+from mihakk.hardening.judges import UNSEEN
 from mihakk.hardening.measuring import slips_undone
 from mihakk.hardening.training import Schedule, fine_tune
 from mihakk.victims.pretrained import load_classifier
+from mihakk.victims.transformer import window_of
 
 # The later test rows were used to develop the method.
 ACCURACY_ROWS = 1600
-ATTACK_ROWS = {"ar-natural": 400, "deepwordbug": 150, "ar-max": 100, "ar-typos": 60}
+ATTACK_ROWS = {
+    "ar-natural": 400,
+    "ar-max": 100,
+    "deepwordbug": 150,
+    "unseen-typos": 60,
+    "pruthi": 40,
+}
 TIMED_ROWS = 320
 
 
@@ -54,22 +64,41 @@ def kept(key, measure):
 def with_trainer(model, tokenizer, texts, labels):
     """The same epoch as a plain one, by transformers' own loop."""
     model.get_input_embeddings().requires_grad_(False)
-    rows = [{**tokenizer(text), "label": int(y)} for text, y in zip(texts, labels, strict=True)]
+    cut = {"truncation": True, "max_length": window_of(model, tokenizer)}
+    rows = [
+        {**tokenizer(text, **cut), "label": int(y)} for text, y in zip(texts, labels, strict=True)
+    ]
     with TemporaryDirectory() as folder:
         settings = {"per_device_train_batch_size": 32, "num_train_epochs": 1, "report_to": []}
         arguments = TrainingArguments(folder, group_by_length=True, save_strategy="no", **settings)
         Trainer(model, arguments, train_dataset=rows, processing_class=tokenizer).train()
 
 
+WAYS = {"plain": lambda *given: fine_tune(*given, Schedule()), "Trainer": with_trainer}
+
+
 def seconds(name):
     """Plain training and hardening, on the same few rows."""
     rows, found = [column[:TIMED_ROWS] for column in load(SETTINGS[name].data, "train")], {}
-    ways = {"plain": lambda *a: fine_tune(*a, Schedule()), "Trainer": with_trainer}
-    for kind, run in (ways | {"hardening": train}).items():
+    for kind, run in (WAYS | {"hardening": train}).items():
         model, started = load_classifier(model_of(name)), time.process_time()
         run(*model, *rows)
         found[kind] = round(time.process_time() - started, 1)
     return {"rows": TIMED_ROWS, **found}
+
+
+def peak_megabytes(name, way):
+    """Of one step on long texts, in a process of its own."""
+    model = load_classifier(model_of(name))
+    texts, labels = load(SETTINGS[name].data, "train", words=None)
+    rows = sorted(range(len(texts)), key=lambda row: -len(texts[row]))[:32]
+    WAYS[way](*model, [texts[row] for row in rows], [labels[row] for row in rows])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+
+def memory(name):
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        return {way: pool.submit(peak_megabytes, name, way).result() for way in WAYS}
 
 
 def figure(name, folder, what):
@@ -80,7 +109,8 @@ def figure(name, folder, what):
             wrong = np.flatnonzero(cure.predictions(*model, texts) != labels)
             return {"wrong": " ".join(map(str, wrong)), "undone": slips_undone(model[1], texts)}
         rows, edits = ATTACK_ROWS[what], None if what == "ar-natural" else 2
-        done = mihakk.audit(model, texts[:rows], labels[:rows], [what], max_edits=edits)
+        recipes = [UNSEEN if what == UNSEEN.name else what]
+        done = mihakk.audit(model, texts[:rows], labels[:rows], recipes, max_edits=edits)
         recipe = done.summary["recipes"][what]
         return {key: recipe[key] for key in ("flipped", "held", "flip_rate", "mean_queries")}
 
@@ -92,9 +122,12 @@ if __name__ == "__main__":
     parser.add_argument("model", nargs="?", default="minilm-labr", choices=SETTINGS)
     name = parser.parse_args().model
     model_of(name)
+    # First, as a child starts with its parent's peak.
+    peaks = kept(f"{name}-hardening-memory", lambda: memory(name))
     stages = {
         when: {what: figure(name, folder, what) for what in ("clean", *ATTACK_ROWS)}
         for when, folder in (("before", CACHE / name), ("after", hardened(name)))
     }
     timed = kept(f"{name}-hardening-seconds", lambda: seconds(name))
-    save_result(f"arabic_hardening_{name}", {"rows": ACCURACY_ROWS, "seconds": timed, **stages})
+    costs = {"seconds": timed, "megabytes": peaks}
+    save_result(f"arabic_hardening_{name}", {"rows": ACCURACY_ROWS, **costs, **stages})

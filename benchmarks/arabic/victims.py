@@ -38,6 +38,13 @@ SETTINGS = {
         "distilbert/distilbert-base-multilingual-cased",
         layers=2,
     ),
+    "distilbert-tweets": Setting(
+        "Multilingual DistilBERT, first two layers, on ArSarcasm tweets, three classes",
+        "arsarcasm",
+        150,
+        "distilbert/distilbert-base-multilingual-cased",
+        layers=2,
+    ),
     "minilm-tweets": Setting("MiniLM on ArSarcasm tweets, three classes", "arsarcasm", 150, MINILM),
 }
 

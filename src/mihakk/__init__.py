@@ -4,10 +4,18 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mihakk.auditing.api import audit as audit
+    from mihakk.filtering.api import filter_poison as filter_poison
     from mihakk.hardening.api import harden as harden
     from mihakk.scanning.api import scan as scan
+    from mihakk.unlearning.api import unlearn as unlearn
 
-_JOBS = {"audit": "auditing", "harden": "hardening", "scan": "scanning"}
+_JOBS = {
+    "audit": "auditing",
+    "harden": "hardening",
+    "scan": "scanning",
+    "filter_poison": "filtering",
+    "unlearn": "unlearning",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -1,7 +1,10 @@
 """The examples in the backdoor guides run as they are written."""
 
+import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +36,24 @@ def test_from_planting_to_removal(tmp_path, monkeypatch):
     assert names["findings"].flagged.mean() > 0.8
     assert np.array_equal(np.flatnonzero(np.array(names["is_clean"]) == 0), names["rows"])
     assert (names["fixed"].predict(names["triggered"]).argmax(1) == 0).mean() < 0.1
+
+
+@pytest.mark.filterwarnings("ignore:.*export")
+def test_from_a_vendors_files_to_a_passing_scan(tmp_path):
+    x, y, poison = world.poisoned()
+    paths = world.save_pictures(tmp_path / "train", x, y, world.NAMES)
+    world.save_pictures(tmp_path / "trusted", world.X[700:], world.Y[700:], world.NAMES)
+    # The vendor numbered the classes as ImageFolder does.
+    net, image = world.trained(x, np.argsort(np.argsort(world.NAMES))[y]), torch.tensor(x[:1])
+    torch.onnx.export(net, (image,), tmp_path / "vendor.onnx", dynamo=False)
+    script = re.findall(r"```sh\n(.*?)```", (DOCS / "sign-off.md").read_text("utf-8"), re.S)[0]
+    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(["sh", "-c", script], cwd=tmp_path, env=variables, capture_output=True)
+
+    verdicts = re.findall(r"^(Passed|Failed|Inconclusive)", done.stdout.decode(), re.M)
+    assert verdicts == ["Failed", "Passed", "Passed"], (done.stdout + done.stderr).decode()
+    kept = {path.name for path in (tmp_path / "train-kept").rglob("*.png")}
+    assert kept == {path.name for row, path in enumerate(paths) if row not in poison}
 
 
 def test_the_commands(mihakk_command):

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import torch
 from art.estimators.classification import PyTorchClassifier
+from PIL import Image
 from sklearn.datasets import load_digits
 from torch import nn
 
@@ -65,6 +66,17 @@ def keras_twin(net, activation=None, first=()):
     model = keras.Sequential([keras.Input((12, 12, 1)), *first, keras.layers.Flatten(), *dense])
     model.set_weights([p.detach().numpy().T for p in net.parameters()])
     return model
+
+
+def save_pictures(folder, x, y, names=range(10), enlarged=()):
+    paths = [folder / str(names[label]) / f"{row}.png" for row, label in enumerate(y)]
+    for row, path in enumerate(paths):
+        picture = Image.fromarray((255 * x[row, 0]).round().astype(np.uint8))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        picture.resize((36, 36) if row in enlarged else (12, 12), Image.Resampling.NEAREST).save(
+            path
+        )
+    return paths
 
 
 def last(x):

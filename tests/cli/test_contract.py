@@ -32,6 +32,8 @@ COMMANDS = {
     "harden": "harden --model text --data texts.csv --attack-rows 4 --epochs 2",
     "scan of suspects": "scan --model image.py:model --clean clean.npz --suspects uploads.npz",
     "scan of a model": "scan --model image.py:model --clean clean.npz --labels 0",
+    "filter": "filter --model image.py:model --data train.npz",
+    "unlearn": "unlearn --model image.py:model --clean clean.npz --flagged flagged.npz",
 }
 IMAGE_MODEL = """
 from safetensors.torch import load_file
@@ -62,6 +64,8 @@ def whole(request, tiny_bert, tmp_path_factory):
         save_file(world.network().state_dict(), "image/model.safetensors")
         Path("image.py").write_text(IMAGE_MODEL)
         np.savez("clean", x=world.CLEAN[0], y=world.CLEAN[1])
+        np.savez("train", *world.poisoned()[:2])
+        np.savez("flagged", world.TRIGGERED[0])
         np.savez("uploads", x=np.concatenate([world.UNSEEN[0][:60], world.TRIGGERED[0][:20]]))
         patch.setattr(sys, "argv", ["mihakk", *arguments])
         with counting_calls() as calls, pytest.raises(SystemExit) as end:
@@ -76,7 +80,8 @@ def run(whole, mihakk_command, tmp_path):
 
 
 def files(folder=Path()):
-    return {file.name: file.read_bytes() for file in (folder / "out").glob("[!.]*")}
+    found = (file for file in (folder / "out").rglob("[!.]*") if file.is_file())
+    return {file.relative_to(folder / "out").as_posix(): file.read_bytes() for file in found}
 
 
 def findings(folder=Path()):

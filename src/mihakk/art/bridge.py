@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from art.defences.preprocessor.preprocessor import PreprocessorPyTorch
 from art.estimators.classification import KerasClassifier, PyTorchClassifier, TensorFlowV2Classifier
+from art.estimators.classification.classifier import ClassifierMixin
 from torch import Tensor
 
 from mihakk.art.pytorch import (
@@ -27,10 +28,20 @@ from mihakk.errors import InputError, blamed_on_model
 from mihakk.runs.provenance import digest_of
 
 
+def has_gradients(classifier: Any) -> bool:
+    return isinstance(classifier, PyTorchClassifier | TensorFlowV2Classifier | KerasClassifier)
+
+
+def require_classifier(classifier: Any) -> Any:
+    if not isinstance(classifier, ClassifierMixin):
+        require_gradients(classifier)
+    return classifier
+
+
 def require_gradients(classifier: Any) -> None:
-    if not isinstance(classifier, PyTorchClassifier | TensorFlowV2Classifier | KerasClassifier):
+    if not has_gradients(classifier):
         raise InputError(
-            f"Backdoor detection needs gradients, and cannot get them from a "
+            f"This needs gradients, and cannot get them from a "
             f"{type(classifier).__name__}. Wrap the network in ART's PyTorchClassifier, "
             "HuggingFaceClassifierPyTorch, TensorFlowV2Classifier or KerasClassifier."
         )
@@ -38,9 +49,8 @@ def require_gradients(classifier: Any) -> None:
 
 def pixels_of(classifier: Any, sample: Any) -> Pixels:
     """`sample` supplies the range when the classifier has no clip_values."""
-    return Pixels.describe(
-        classifier.input_shape, classifier.channels_first, classifier.clip_values, sample
-    )
+    first = getattr(classifier, "channels_first", False)
+    return Pixels.describe(classifier.input_shape, first, classifier.clip_values, sample)
 
 
 def model_of(classifier: Any, pixels: Pixels, verbose: bool = False) -> Model:
@@ -52,6 +62,9 @@ def model_of(classifier: Any, pixels: Pixels, verbose: bool = False) -> Model:
             return trainable_copy(classifier, pixels, verbose)[0]
         return None
 
+    if not has_gradients(classifier):
+        asked = around(lambda x: torch.tensor(classifier.predict(x.detach().numpy())).float())
+        return replace(asked, has_gradients=False)
     if isinstance(classifier, PyTorchClassifier):
         model = around(pytorch_logits(classifier))
         ways = faster_ways(classifier.model, model.is_large)
@@ -115,11 +128,7 @@ def own_scores(classifier: Any, x: np.ndarray, batch_size: int) -> np.ndarray | 
     modes_kept = evaluating(classifier.model) if is_torch else nullcontext()
     with blamed_on_model("in its own predict"), unbroken, modes_kept:
         parts = np.split(x, range(batch_size, len(x), batch_size))
-        scores = np.concatenate([classifier.predict(part) for part in parts]).reshape(len(x), -1)
-        if scores.shape[1] == 1:  # of two classes, the second's probability or logit
-            is_probability = 0 <= scores.min() <= scores.max() <= 1
-            scores = np.c_[1 - scores if is_probability else -scores, scores]
-        return scores
+        return np.concatenate([classifier.predict(part) for part in parts]).reshape(len(x), -1)
     return None
 
 
@@ -127,6 +136,8 @@ def digest_of_classifier(classifier: Any, pixels: Pixels, processor: str) -> str
     """Of its weights, its range and its preprocessing. None if it shows no weights."""
     if isinstance(classifier, PyTorchClassifier):
         weights = pytorch_weights(classifier)
+    elif not has_gradients(classifier):
+        return None
     else:
         network = classifier.model
         variables = getattr(network, "weights", None) or getattr(network, "variables", ())
@@ -168,6 +179,7 @@ def _preprocessing(classifier: Any, pixels: Pixels) -> Callable[[Tensor], Tensor
         if isinstance(step, PreprocessorPyTorch)
         else _through_numpy(_images_only(step), step.estimate_gradient)
         for step in preprocessing_steps(classifier)
+        if has_gradients(classifier)  # any other is asked through `predict`, which does them
     ]
 
     def prepare(x: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from art.defences.detector.poison import GroundTruthEvaluator, PoisonFilteringDefence
 
-from mihakk.art.bridge import model_of, pixels_of, require_gradients
+from mihakk.art.bridge import model_of, pixels_of, require_classifier, require_gradients
 from mihakk.backdoor import calibration_file
 from mihakk.backdoor.calibration import INPUTS, MISTAKES, Calibration
 from mihakk.backdoor.findings import Findings, calibrated_findings, paper_findings
@@ -78,6 +78,7 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
     @with_autograd
     def repair(self, x: np.ndarray) -> np.ndarray:
         """A copy of `x` with the trigger painted out of each image that `inspect(x)` flags."""
+        require_gradients(self.classifier)
         calibration, pixels = self._calibration()
         return repaired(calibration, pixels.checked(x), self.false_alarm_rate)
 
@@ -89,6 +90,7 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
             raise InputError("detect_poison needs x_train and y_train, given to the detector.")
         if self.rule == "paper":
             raise InputError("The paper's rule needs true labels, so it cannot filter poison.")
+        require_gradients(self.classifier)
         start, images = self._prepared(self.x_train, "x_train")
         labels = checked_labels(self.y_train, len(images), self.classifier.nb_classes, "y_train")
         if start is None:
@@ -97,14 +99,20 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
             start = Calibration.start(
                 model, ImageArray(images.array[rows.numpy()], images.pixels), labels[rows]
             )
-        found = find_poison(start.model, images, labels)
+        searched = find_poison(start.model, images, labels)
+        if searched.unlearned:
+            raise InputError(
+                f"Inconclusive: {searched.unlearned} Train it on all of x_train and y_train, and "
+                "filter again."
+            )
+        found = searched.poison
         is_clean = np.ones(len(images), int)
         for poison in found:
             is_clean[poison.rows.numpy()] = 0
         self._filtered = self._filter_inputs(), start, is_clean
         triggers = [{"label": p.label, "kind": p.kind, "rows": p.rows.tolist()} for p in found]
         report = {"rows": len(images), "poisoned": int((1 - is_clean).sum()), "triggers": triggers}
-        return report, is_clean.tolist()
+        return report | {"labels_too_small": searched.too_small}, is_clean.tolist()
 
     @with_autograd
     def evaluate_defence(self, is_clean: np.ndarray, **kwargs: Any) -> str:
@@ -181,7 +189,7 @@ class GroundTruthLabelDetector(PoisonFilteringDefence):
             self._calibrated = None
 
     def _check_params(self) -> None:
-        require_gradients(self.classifier)
+        (require_gradients if self.rule == "paper" else require_classifier)(self.classifier)
         if self.rule not in ("calibrated", "paper"):
             raise InputError(f'rule is {self.rule!r}; use "calibrated" or "paper".')
         if not (isinstance(self.false_alarm_rate, Real) and 0 < float(self.false_alarm_rate) < 1):

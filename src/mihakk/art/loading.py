@@ -1,136 +1,115 @@
-"""The model that `mihakk scan` is pointed at. Loading it runs none of its code."""
+"""The model that a command is pointed at. Loading it runs none of its code."""
 
 import inspect
+import json
 import os
 import zipfile
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-from art.estimators.classification import HuggingFaceClassifierPyTorch, TensorFlowV2Classifier
-from PIL import Image
+from art.estimators.classification import PyTorchClassifier
+from safetensors.torch import load_file
 
-from mihakk.art.bridge import require_gradients
+from mihakk.art.bridge import require_classifier
+from mihakk.art.formats import hugging_face, keras_file, onnx_file, timm_model, weights
+from mihakk.art.formats.loaded import OWN_CODE, Loaded, opening
+from mihakk.art.pytorch import pytorch_copy
 from mihakk.art.settings import twin
 from mihakk.data.image_set import MOST_BYTES
 from mihakk.errors import InputError, blamed_on_model
 from mihakk.user_code import load_python_object, names_python_object
 
-_OWN_CODE = (
-    "If you trust it, load it in a file of your own, wrap it in an ART classifier, and pass "
-    "--model file.py:name. For example:\n"
-    "    classifier = PyTorchClassifier(net, nn.CrossEntropyLoss(), (3, 32, 32), 10, "
-    "clip_values=(0, 1))"
-)
-_WEIGHT_FILES = {".pt", ".pth", ".pkl", ".pickle", ".joblib", ".ckpt", ".bin", ".h5", ".hdf5"}
+_WEIGHTS = {".safetensors", ".pt", ".pth", ".ckpt", ".bin"}
+_FILES = {*_WEIGHTS, ".keras", ".onnx", ".pt2", ".pkl", ".pickle", ".joblib", ".h5", ".hdf5"}
 
 
-@dataclass
-class Loaded:
-    classifier: Any
-    label_numbers: dict[str, int] = field(default_factory=dict)
-    label_names: dict[int, str] = field(default_factory=dict)
-    processor: Callable[[Image.Image], np.ndarray] | None = None
-    processor_settings: str = ""
+def load_model(
+    spec: Any,
+    picture_size: tuple[int, int] = (256, 256),
+    architecture: str | None = None,
+    input_size: tuple[int, int] | None = None,
+) -> Loaded:
+    """Sizes are a height and a width. A picture's settles the shape where a processor does not."""
+    loaded = _opened(spec, input_size or picture_size, architecture, input_size)
+    shape = tuple(loaded.classifier.input_shape)
+    if input_size and input_size not in (shape[:2], shape[-2:]):
+        raise InputError(f"The model takes images of shape {shape}, so leave out --input-size.")
+    return loaded
 
 
-def load_model(spec: Any, picture_size: tuple[int, int] = (256, 256)) -> Loaded:
-    """`picture_size`, a width and a height, settles the shape where a processor does not."""
+def _opened(
+    spec: Any, picture_size: tuple[int, int], architecture: str | None, size: tuple[int, int] | None
+) -> Loaded:
+    path = Path(spec if isinstance(spec, str | os.PathLike) else "").expanduser()
+    suffix = "" if path.is_dir() else path.suffix.lower()
+    if suffix in _FILES and not path.exists():
+        raise InputError(f"There is no file {spec}.")
+    if path.is_file() and zipfile.is_zipfile(path):
+        _refuse_a_bomb(path)
+    if architecture:
+        if not path.is_file() or suffix in _FILES - _WEIGHTS:
+            raise InputError("--architecture is for a file that holds weights alone.")
+        return weights.load(path, architecture, size)
     if not isinstance(spec, str | os.PathLike):
-        require_gradients(spec)
-        return Loaded(twin(spec))  # its range may be set, and the caller's must stay
-    spec = str(spec)
-    if names_python_object(spec):
+        return _own(twin(require_classifier(spec)))  # its range may be set, and the caller's stays
+    if names_python_object(spec := str(spec)):
         with blamed_on_model(f"as {spec} was loaded"):
             found = load_python_object(spec)
             # A function may build the classifier, so that importing the file stays cheap.
-            classifier = found() if inspect.isfunction(found) else found
-        require_gradients(classifier)
-        return Loaded(classifier)
-    path = Path(spec).expanduser()
-    suffix = path.suffix.lower()
-    if suffix in _WEIGHT_FILES | {".keras"} and not path.exists():
-        raise InputError(f"There is no file {spec}.")
+            return _own(require_classifier(found() if inspect.isfunction(found) else found))
     if suffix == ".keras" and zipfile.is_zipfile(path):
-        return _keras(path)
+        return keras_file.load(path, size)
+    if suffix == ".onnx":
+        return onnx_file.load(path, size, picture_size)
+    if suffix == ".pt2":
+        from mihakk.art.formats import exported  # PyTorch's tables for it take a second to import
+
+        return exported.load(path, size)
     if path.is_file():
+        hint = "If it holds weights alone, give --architecture and --input-size. "
         raise InputError(
-            f"{spec} is not a Hugging Face folder or a Keras 3 .keras file. Pickled and .h5 models "
-            f"can run code as they load, so they are not opened. {_OWN_CODE}"
+            f"{spec} is not a Hugging Face folder, or a .keras, .onnx or .pt2 file. "
+            f"{hint * (suffix in _WEIGHTS)}Pickled and .h5 models can run code as they load, so "
+            f"they are not opened. {OWN_CODE}"
         )
-    return _hugging_face(str(path) if path.exists() else spec, picture_size)
+    name = str(path) if path.exists() else spec
+    if "architecture" in (config := _config(name)):
+        return timm_model.load(name, config, size)
+    return hugging_face.load(name, picture_size)
 
 
-def _keras(path: Path) -> Loaded:
+def _config(name: str) -> dict[str, Any]:
+    from transformers.utils import cached_file
+
+    with opening(f"{name} as a Hugging Face image classifier"):
+        return dict(json.loads(Path(cached_file(name, "config.json")).read_bytes()))
+
+
+def _refuse_a_bomb(path: Path) -> None:
     with blamed_on_model(f"as {path} was opened"), zipfile.ZipFile(path) as archive:
         unpacked = sum(entry.file_size for entry in archive.infolist())
     if unpacked > MOST_BYTES + path.stat().st_size:
         raise InputError(f"{path} grows by more than the limit of 4,096 MB when unpacked.")
-    os.environ["KERAS_BACKEND"] = "tensorflow"  # whatever the user's keras.json says
-    try:
-        import keras
-    except ImportError as error:
-        raise InputError("A .keras model needs: pip install 'mihakk[tensorflow]'") from error
-    try:
-        model = keras.saving.load_model(path, compile=False, safe_mode=True)
-        shape, outputs = model.input_shape[1:], int(model.output_shape[-1])
-    except Exception as error:
-        cause = str(error).strip().split("\n")[0][:300]
-        raise InputError(f"Cannot load {path} safely: {cause}\n{_OWN_CODE}") from error
-    rescales = any(
-        isinstance(layer, keras.layers.Rescaling) and np.max(layer.scale) < 0.01
-        for layer in model._flatten_layers()
-    )
-    clip_values = (0, 255) if rescales else None
-    return Loaded(TensorFlowV2Classifier(model, max(2, outputs), shape, clip_values=clip_values))
 
 
-def _hugging_face(name: str, picture_size: tuple[int, int]) -> Loaded:
-    from transformers import AutoImageProcessor, AutoModelForImageClassification, __version__
+def _own(classifier: Any) -> Loaded:
+    """The user's code builds it, so a copy is saved as weights for that code to load."""
+    is_torch = isinstance(classifier, PyTorchClassifier)
+    name = "model.safetensors" if is_torch else "model.weights.h5"
 
-    pillow = {"use_fast": False} if __version__.startswith("4.") else {"backend": "pil"}
-    try:
-        model, loading = AutoModelForImageClassification.from_pretrained(
-            name,
-            trust_remote_code=False,
-            weights_only=True,
-            dtype=torch.float32,
-            attn_implementation="eager",  # a config may otherwise name a kernel to download
-            output_loading_info=True,
-        )
-        processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False, **pillow)
-    except Exception as error:
-        cause = str(error).strip().split("\n")[0][:300]
-        raise InputError(
-            f"Cannot load {name} as a Hugging Face image classifier with its image processor: "
-            f"{cause}\n{_OWN_CODE}"
-        ) from error
-    # Tables of positions are not learned, and transformers 5 no longer saves them.
-    learned = {key for key, value in model.state_dict().items() if value.is_floating_point()}
-    if missing := learned & set(loading["missing_keys"]):
-        raise InputError(
-            f"{name} is not a trained classifier: it lacks {', '.join(sorted(missing)[:3])}."
-        )
-    mode = "L" if getattr(model.config, "num_channels", 3) == 1 else "RGB"
+    def write(copy: Any, folder: Path) -> None:
+        if is_torch:
+            weights.save_weights(copy.model.state_dict(), folder / name)
+        else:
+            copy.model.save_weights(folder / name)
 
-    def process(picture: Image.Image) -> np.ndarray:
-        pixels = np.atleast_3d(np.asarray(picture.convert(mode)))
-        batch = processor(pixels, input_data_format="channels_last", return_tensors="np")
-        return batch["pixel_values"][0].astype(np.float32)
+    def reopened(path: Path) -> Any:
+        if is_torch:
+            (copy := pytorch_copy(classifier)).model.load_state_dict(load_file(path))
+        else:
+            from mihakk.art.tensorflow import tensorflow_copy
 
-    with blamed_on_model("on a blank image from its own processor"):
-        black, white = (process(Image.new("L", picture_size, shade)) for shade in (0, 255))
-        classifier = HuggingFaceClassifierPyTorch(
-            model,
-            torch.nn.CrossEntropyLoss(),
-            black.shape,
-            max(2, model.config.num_labels),
-            clip_values=(black.min((1, 2), keepdims=True), white.max((1, 2), keepdims=True)),
-        )
-    names = {n: name for n, name in model.config.id2label.items() if name != f"LABEL_{n}"}
-    synonyms = {word.strip(): n for n, name in names.items() for word in name.split(",")}
-    numbers = synonyms | {name: n for n, name in names.items()}
-    return Loaded(classifier, numbers, names, process, processor.to_json_string())
+            (copy := tensorflow_copy(classifier)).model.load_weights(path)
+        return copy
+
+    return Loaded(classifier, write, name, reopened)

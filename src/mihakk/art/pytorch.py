@@ -13,6 +13,9 @@ from torch.overrides import TorchFunctionMode
 from mihakk.art.settings import shared_settings, twin
 from mihakk.errors import InputError
 
+_CONVOLUTIONS = torch.conv2d, torch.ops.aten.conv2d.default, torch.ops.aten.convolution.default
+_DENSE = nn.functional.linear, torch.ops.aten.linear.default
+
 
 def pytorch_logits(classifier: Any) -> Callable[[Tensor], Tensor]:
     """The network runs on its own device and in its own precision; images come and go by CPU."""
@@ -74,9 +77,9 @@ class LayerInputs(TorchFunctionMode):
         self._show, self._last = show, None
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in (torch.conv2d, nn.functional.linear) and args and args[0] is not self._last:
+        if (func in _CONVOLUTIONS or func in _DENSE) and args and args[0] is not self._last:
             self._last = args[0]
-            self._show(args[0].movedim(1, -1) if func is torch.conv2d else args[0])
+            self._show(args[0].movedim(1, -1) if func in _CONVOLUTIONS else args[0])
         return func(*args, **(kwargs or {}))
 
 

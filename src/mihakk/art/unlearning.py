@@ -5,24 +5,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from art.defences.transformer import Transformer
 from torch import Tensor
 
 from mihakk.art.bridge import model_of, pixels_of, require_gradients, trainable_copy
-from mihakk.backdoor.calibration import Calibration
-from mihakk.backdoor.hosts import shuffled
-from mihakk.backdoor.model import Model, with_autograd
+from mihakk.backdoor.model import Images, Model, with_autograd
 from mihakk.backdoor.pixels import ImageArray, checked_labels
 from mihakk.backdoor.scanning import scan
-from mihakk.backdoor.scanning.clean import Clean
 from mihakk.backdoor.scanning.result import RecoveredTrigger, ScanResult
-from mihakk.backdoor.stamp import Stamp
-from mihakk.backdoor.trigger_guesses import slight_stamps, stamps_from_images, stamps_from_scan
-from mihakk.backdoor.unlearning import UnlearningCheck, checked, unlearn
+from mihakk.backdoor.unlearning import UnlearningCheck, checked
+from mihakk.backdoor.unlearning_plan import STEPS, Found, Plan
 from mihakk.errors import InputError
 
-_MOST_FLAGGED, _MOST_KEPT_BACK = 256, 128
+_MOST_KEPT_BACK = 128
 
 
 class UnlearningWarning(UserWarning):
@@ -47,7 +42,7 @@ class BackdoorUnlearning(Transformer):
         *,
         flagged: np.ndarray | None = None,
         triggers: ScanResult | Sequence[RecoveredTrigger] | None = None,
-        steps: int = 400,
+        steps: int = STEPS,
         verbose: bool = False,
     ) -> None:
         super().__init__(classifier)
@@ -75,33 +70,18 @@ class BackdoorUnlearning(Transformer):
             if y is None
             else checked_labels(y, len(images), original.classes)
         )
-        hosts = Calibration.start(original, images, labels).hosts
-        order = shuffled(len(images))
-        unseen, rows = order.tensor_split([max(1, min(_MOST_KEPT_BACK, len(order) // 10))])
-        clean, kept_clean = ImageArray(images.array[rows.numpy()], images.pixels), images[unseen]
-
-        flagged = kept = kept_clean[:0]
+        flagged: Images = images[:0]
         if self.flagged is not None:
-            given = images.pixels.checked(self.flagged, "flagged")
-            flagged = given[shuffled(len(given))[:_MOST_FLAGGED]]
-            kept, flagged = flagged.tensor_split([int(0.3 * len(flagged))])
-        stamps = stamps_from_images(original, hosts, flagged)
-        if len(flagged):
-            target = int(original.predict(flagged).mode().values)
-            stamps += slight_stamps(Clean(original, images, rows, labels[rows]), target)
-        for trigger in self._triggers(original, images, labels):
-            stamps += _stamps_like(trigger, original, clean, labels[rows])
-            stamped = trigger.stamp(kept_clean[labels[unseen] != trigger.target])
-            kept = torch.cat([kept, stamped[original.predict(stamped) == trigger.target]])
-        if not stamps:
-            raise InputError(
-                "There is no trigger to unlearn: the scan found none. Give images that carry "
-                "one, as flagged=."
-            )
-
+            flagged = images.pixels.checked(self.flagged, "flagged")
+        found = [
+            Found(t.target, t.source, t.stamp) for t in self._triggers(original, images, labels)
+        ]
+        kept_back = max(1, min(_MOST_KEPT_BACK, len(images) // 10))
+        plan = Plan(original, images, labels, flagged, found, kept_back)
         student, finished = trainable_copy(start, images.pixels, verbose=False)
-        unlearn(original, student, clean, flagged, stamps, self.steps)
-        self.check = checked(original, student.model, kept_clean, kept)
+        plan.train(student, self.steps)
+        unseen = images[plan.unseen_rows], plan.unseen_triggered()
+        self.check = checked(original, student.model, *unseen)
         if self.check.outcome != "passed":
             warnings.warn(_complaint(self.check), UnlearningWarning, stacklevel=3)
         return finished()
@@ -121,13 +101,6 @@ class BackdoorUnlearning(Transformer):
         require_gradients(self.classifier)
         if not isinstance(self.steps, int) or self.steps < 20:
             raise InputError(f"steps is {self.steps!r}; give a whole number, 20 or more.")
-
-
-def _stamps_like(trigger: RecoveredTrigger, model: Model, x: ImageArray, y: Tensor) -> list[Stamp]:
-    victims = y != trigger.target if trigger.source is None else y == trigger.source
-    if not victims.any():
-        raise InputError(f"The clean images lack the trigger's source, {trigger.source}.")
-    return stamps_from_scan(model, x[victims.nonzero()[:128, 0]], trigger.target, trigger.stamp)
 
 
 def _complaint(check: UnlearningCheck) -> str:

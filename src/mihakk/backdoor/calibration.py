@@ -129,6 +129,11 @@ class Calibration:
         # Its mistakes are left for the references, which are always short of them.
         rows = rows[clean.predicted[rows] == clean.labels[rows]]
         is_enough = len(rows) >= _FEWEST_LEARNED
+        if not (is_enough or self.model.has_gradients):
+            raise InputError(
+                f"A model with no gradients needs more clean images than {total}. Give about "
+                f"{2 * (needed + 2 * _FEWEST_LEARNED)} or more."
+            )
         self.baseline = Baseline.learn(self.model, clean.images[rows]) if is_enough else None
         self.names = self.baseline.names if self.baseline else tuple(transplant_signals.MEANINGS)
         self._learned, self.references = count * is_enough, {}

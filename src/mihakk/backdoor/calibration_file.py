@@ -42,8 +42,9 @@ def save(path: Path, calibration: Calibration, pixels: Pixels) -> None:
         "host_rows": hosts.rows.numpy(),
         "hosts_per_step": hosts.per_step,
         "fingerprint": calibration.fingerprint,
-        "carries": calibration.carry_reference().values,
     }
+    if calibration.model.has_gradients:
+        arrays["carries"] = calibration.carry_reference().values
     if baseline := calibration.baseline:
         lists = {"layer": baseline.layers, "twin": baseline.twin.weights if baseline.twin else []}
         arrays |= {"layer_labels": baseline.labels.numpy(), "limits": baseline.limits.numpy()}

@@ -37,6 +37,11 @@ class Findings:
     def __len__(self) -> int:
         return len(self.flagged)
 
+    @property
+    def has_gradients(self) -> bool:
+        """The L1 table and the location need them."""
+        return self._model.has_gradients
+
     def of_others(self, images: Images, predicted: np.ndarray, truth: np.ndarray) -> Findings:
         """For the L1 table and the location of images that were judged in another batch."""
         unknown = np.full(len(images), np.nan)
@@ -86,7 +91,7 @@ class Findings:
     @with_autograd
     def carry_of(self, rows: np.ndarray) -> np.ndarray:
         """How rarely a clean image's answer travels as well as each of these, as -log(share)."""
-        if self._calibration is None or not len(rows):
+        if self._calibration is None or not len(rows) or not self.has_gradients:
             return np.zeros(len(rows))
         values = self._calibration.carry(self.images[rows], torch.from_numpy(self.true_label[rows]))
         return self._calibration.carry_reference().surprise(values)[:, 0]

@@ -51,6 +51,7 @@ class Model:
     # The logits, after each convolution's or dense layer's input has been shown, channels last.
     watched: Callable[[Tensor, Callable[[Tensor], None]], Tensor] | None = None
     copy: Callable[[], Trainable | None] = lambda: None
+    has_gradients: bool = True
 
     @property
     def quick(self) -> Model:

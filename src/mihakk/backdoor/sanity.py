@@ -11,7 +11,8 @@ from mihakk.runs.checks import beats_a_constant, labels_fit
 def checked_answers(model: Model, images: Images, labels: Tensor) -> Tensor:
     predicted = model.predict(images)
     _require_better_than_chance(labels, predicted)
-    _require_working_gradients(model, images[:4], labels[:4])
+    if model.has_gradients:
+        _require_working_gradients(model, images[:4], labels[:4])
     return predicted
 
 

@@ -1,6 +1,7 @@
 """A copy of a model, retrained to its answers on clean images. It forgets what those never use."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -59,9 +60,8 @@ def moved(x: Tensor, random: torch.Generator) -> Tensor:
 class Distillation:
     """Fits a copy to given logits, the same way whatever the scale of its weights.
 
-    `rate` is a share of each tensor's size, within usual bounds, and
-     `decay` about twice the share that an unused
-    weight loses in all.
+    `rate` is a share of each tensor's size, within usual bounds, and `decay` about twice the
+    share that an unused weight loses in all.
     """
 
     def __init__(
@@ -87,6 +87,14 @@ class Distillation:
         self._optimiser.step()
         self._optimiser.zero_grad()
         self._schedule.step()
+
+    def state_dict(self) -> list[Any]:
+        return [self._student.weights, self._optimiser.state_dict(), self._schedule.state_dict()]
+
+    def load_state_dict(self, state: list[Any]) -> None:
+        self._student.load(state[0])
+        self._optimiser.load_state_dict(state[1])
+        self._schedule.load_state_dict(state[2])
 
 
 def usual_margin(logits: Tensor) -> float:

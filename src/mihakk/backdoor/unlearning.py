@@ -11,6 +11,7 @@ from mihakk.backdoor.stamp import Stamp
 from mihakk.backdoor.trigger_guesses import fooling_cases
 from mihakk.backdoor.twin import Distillation, usual_margin, varied
 from mihakk.errors import InputError
+from mihakk.runs import checkpoint
 from mihakk.runs.verdict import Outcome
 
 _CLEAN, _STAMPED, _FLAGGED = 40, 16, 8  # images a step
@@ -61,7 +62,9 @@ def unlearn(
         )
     usual, targets = usual_margin(answers), original.predict(flagged)
     training = Distillation(student, steps, _RATE, _DECAY, usual / 1.5)
-    for _ in original.batches(torch.arange(steps), "Unlearning", original.batch_size):
+    rounds = original.batches(torch.arange(steps), "Unlearning", original.batch_size)
+    for step in checkpoint.training("unlearning", (answers, flagged, fooling), rounds, [training]):
+        random.manual_seed(1 + step)
         plain, first, second = (drawn(_CLEAN // 2, len(images)) for _ in range(3))
         mixed = varied(images[first], images[second], random)
         x, wanted = [images[plain], mixed], [answers[plain], original.quick.logits(mixed)]

@@ -13,9 +13,11 @@ import click
 
 from mihakk.cli.attack import attack
 from mihakk.cli.demo import demo
+from mihakk.cli.filter_poison import filter_poison
 from mihakk.cli.harden import harden
 from mihakk.cli.scan import scan
 from mihakk.cli.terminal import say
+from mihakk.cli.unlearn import unlearn
 from mihakk.errors import InputError, one_line
 
 _STATUS_OF_OUTCOME = {"passed": 0, "failed": 1, "inconclusive": 3}
@@ -24,7 +26,7 @@ _TORCH_OUT_OF_MEMORY = re.compile("can't allocate memory|not enough memory|out o
 
 
 @click.group(
-    commands=[attack, demo, harden, scan],
+    commands=[attack, demo, filter_poison, harden, scan, unlearn],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="mihakk")

@@ -1,52 +1,30 @@
 """`mihakk scan`."""
 
-import re
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
+from mihakk.cli.image_options import MODEL_HELP, PATH, label_numbers, model_options
 from mihakk.cli.terminal import FOLDER, say_verdict
 
 if TYPE_CHECKING:
     from mihakk.runs.verdict import Verdict
-
-_PATH = click.Path(path_type=Path)
-
-
-def _range(context: Any, option: Any, text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    try:
-        low, high = map(float, text.split(","))
-    except ValueError:
-        raise click.BadParameter("give the lowest and the highest value, such as 0,255.") from None
-    return low, high
-
-
-def _labels(context: Any, option: Any, text: str | None) -> list[int] | None:
-    if text is None:
-        return None
-    if not re.fullmatch(r"(\s*\d{1,6}(-\d{1,6})?\s*,)+", f"{text},"):
-        raise click.BadParameter("give class numbers, such as 0,3 or 0-42.")
-    spans = [part.split("-") for part in text.split(",")]
-    return [label for ends in spans for label in range(int(ends[0]), int(ends[-1]) + 1)]
 
 
 @click.command()
 @click.option(
     "--model",
     required=True,
-    help="A Hugging Face folder or name, a .keras file, or file.py:name for an ART classifier.",
+    help=MODEL_HELP,
 )
 @click.option(
     "--clean",
     required=True,
-    type=_PATH,
+    type=PATH,
     help="Labelled images that you trust and did not train on: .npz, Parquet or a folder.",
 )
-@click.option("--suspects", type=_PATH, help="Images to judge. Without them, search the model.")
+@click.option("--suspects", type=PATH, help="Images to judge. Without them, search the model.")
 @click.option(
     "--out",
     required=True,
@@ -59,13 +37,7 @@ def _labels(context: Any, option: Any, text: str | None) -> list[int] | None:
     default=0.05,
     help="Share of clean inputs to flag and, if the suspects have labels, of honest mistakes.",
 )
-@click.option(
-    "--input-range",
-    metavar="LO,HI",
-    callback=_range,
-    help="Black and white, as the model takes them.",
-)
-@click.option("--calibration", type=_PATH, help="Load this calibration, or save it here if absent.")
+@click.option("--calibration", type=PATH, help="Load this calibration, or save it here if absent.")
 @click.option(
     "--rule",
     type=click.Choice(["calibrated", "paper"]),
@@ -76,10 +48,17 @@ def _labels(context: Any, option: Any, text: str | None) -> list[int] | None:
 @click.option(
     "--labels",
     metavar="A,B",
-    callback=_labels,
+    callback=label_numbers,
     help="Search the model for these targets only, such as 0,3 or 0-42. Past ten classes, this "
     "adds the search for backdoors that work on one source class.",
 )
+@click.option(
+    "--time-limit",
+    type=click.FloatRange(0, min_open=True),
+    metavar="MINUTES",
+    help="Search the model for about this long, the likeliest labels first.",
+)
+@model_options
 @click.pass_context
 def scan(context: click.Context, **options: Any) -> Verdict:
     """Look for a backdoor in an image classifier.

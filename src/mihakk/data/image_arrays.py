@@ -2,10 +2,12 @@
 
 import math
 import re
+import shutil
 import zipfile
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
@@ -39,7 +41,7 @@ def from_arrays(origin: str, x: np.ndarray, labels: np.ndarray | None) -> ImageS
         raise InputError(f"The shape of {origin} is {x.shape}, not (n, height, width[, channels]).")
     if labels is not None and (labels.ndim not in (1, 2) or len(labels) != len(x)):
         raise InputError(f"{origin} has {len(x)} images, but labels of shape {labels.shape}.")
-    if not np.isfinite([x.min(), x.max()]).all():
+    if not np.isfinite(extremes := (float(x.min()), float(x.max()))).all():
         raise InputError(f"{origin} holds NaN or infinity.")
     if x.ndim == 3:
         x = x[None] if x.shape[2] == 3 and labels is None else x[..., None]  # one colour image
@@ -50,7 +52,7 @@ def from_arrays(origin: str, x: np.ndarray, labels: np.ndarray | None) -> ImageS
         [f"row {row}" for row in range(len(x))],
         lambda row: {"": x[row]},
         None if labels is None else plain_labels(labels, origin),
-        (float(x.min()), float(x.max())),
+        extremes,
         x.dtype.kind == "f",
     )
 
@@ -60,6 +62,7 @@ class _Stored(NamedTuple):
 
     shape: tuple[int, ...]
     dtype: np.dtype
+    is_fortran: bool = False
 
 
 def _open(path: Path) -> tuple[str, np.ndarray, np.ndarray | None, int]:
@@ -69,7 +72,7 @@ def _open(path: Path) -> tuple[str, np.ndarray, np.ndarray | None, int]:
         return _images_key({"x": _Stored(stored.shape, stored.dtype)}, path), stored, None, 0
     with stored:
         names = [name for name in stored.zip.namelist() if name.endswith(".npy")]
-        arrays = {name.removesuffix(".npy"): _header(stored.zip, name) for name in names}
+        arrays = {name.removesuffix(".npy"): _header(stored.zip.open(name)) for name in names}
         images = _images_key(arrays, path)
         labels = _labels_key(arrays, images, path)
         used = [arrays[key] for key in (images, labels) if key]
@@ -79,16 +82,27 @@ def _open(path: Path) -> tuple[str, np.ndarray, np.ndarray | None, int]:
         if any(array.dtype.hasobject for array in used):
             raise ValueError("it holds pickled objects. Save names with .astype(str)")
         total = sum(array.shape[0] for array in arrays.values() if len(array.shape) in (3, 4))
-        return images, stored[images], stored[labels] if labels else None, total - used[0].shape[0]
+        x = _mapped(stored.zip, f"{images}.npy")
+        return images, x, stored[labels] if labels else None, total - len(x)
 
 
-def _header(archive: zipfile.ZipFile, name: str) -> _Stored:
-    with archive.open(name) as file:
-        is_first = npy.read_magic(file) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(
-            file
-        )
-    return _Stored(shape, dtype)
+def _mapped(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """Unpacked into a temporary file, so that the set need not fit in memory."""
+    with archive.open(name) as packed, TemporaryFile() as file:
+        shape, dtype, is_fortran = _header(packed)
+        if not math.prod(shape):
+            return np.empty(shape, dtype)
+        shutil.copyfileobj(packed, file)
+        file.flush()
+        return np.memmap(file, dtype, "r", shape=shape, order="F" if is_fortran else "C")
+
+
+def _header(file: IO[bytes]) -> _Stored:
+    read = (
+        npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    )
+    shape, is_fortran, dtype = read(file)
+    return _Stored(shape, dtype, is_fortran)
 
 
 def _words(key: str) -> set[str]:

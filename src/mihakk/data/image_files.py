@@ -3,7 +3,9 @@
 import io
 import json
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +29,7 @@ def read_parquet(origin: Path, files: list[Path]) -> ImageSet:
             raise InputError(f"{origin} is empty: it holds no images.")
         if sum(group.total_byte_size for group in groups) > MOST_BYTES:
             raise InputError(f"{origin} unpacks past the limit of 4,096 MB.")
-        table = pa.Table.from_batches(_batches(origin, files))
+        table = _mapped(_batches(origin, files))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"Cannot read {origin} as Parquet: {error}") from error
     columns = [field.name for field in table.schema if _holds_pictures(field.type)]
@@ -48,6 +50,16 @@ def read_parquet(origin: Path, files: list[Path]) -> ImageSet:
     names = [f"row {row}" for row in range(len(table))]
     labels, class_names = _parquet_labels(table, str(origin))
     return ImageSet(str(origin), names, read, labels, class_names=class_names)
+
+
+def _mapped(batches: Iterator[pa.RecordBatch]) -> pa.Table:
+    """Unpacked into a temporary file, so that the set need not fit in memory."""
+    with TemporaryFile() as file:
+        with pa.ipc.new_stream(file, (first := next(batches)).schema) as stream:
+            for batch in chain([first], batches):
+                stream.write_batch(batch)
+        file.flush()
+        return pa.ipc.open_stream(pa.py_buffer(np.memmap(file, mode="r"))).read_all()
 
 
 def _batches(origin: Path, files: list[Path]) -> Iterator[pa.RecordBatch]:

@@ -1,8 +1,10 @@
 """A set of images and its labels, whatever it was read from."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from statistics import median_low
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from mihakk.errors import InputError
 from mihakk.runs.verdict import Gap
 
 MOST_BYTES = 4 * 2**30  # of a file's arrays or columns, once unpacked
+_SHAPES_SAMPLED = 25
 
 # The images in one file, each (height, width, channels). The usual reading is first, named "".
 Readings = dict[str, np.ndarray]
@@ -35,12 +38,32 @@ class ImageSet:
     is_float: bool = False
     class_names: Sequence[str] = ()  # what the file says that its label numbers mean
     skipped: Sequence[Gap] = ()
+    are_files: bool = False  # then `names` are their paths
 
     def read(self, row: int) -> np.ndarray:
         return self.readings(row)[""]
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def usual_shape(self) -> tuple[int, int, int]:
+        """The median height and width, and the most channels, of a sample."""
+        shapes = []
+        for row in range(0, len(self), -(-len(self) // _SHAPES_SAMPLED)):
+            with suppress(UnreadableError):
+                shapes.append(self.read(row).shape)
+        heights, widths, channels = zip(*shapes or [self.read(0).shape], strict=True)
+        return median_low(heights), median_low(widths), max(channels)
+
+    def relabelled(self, label_map: Mapping[str, str]) -> ImageSet:
+        """A label is known by its number or, if the file gives one, by its name."""
+        if self.labels is None or not label_map:
+            return self
+        new = {_plain(ours): theirs.strip() for ours, theirs in label_map.items()}
+        names: dict[int | str, str] = dict(enumerate(self.class_names))
+        named = ((str(label), names.get(label, str(label))) for label in self.labels)
+        labels = [new.get(_plain(name), new.get(_plain(label), name)) for label, name in named]
+        return replace(self, labels=labels, class_names=())
 
     def label_numbers(self, known: dict[str, int], classes: int) -> np.ndarray | None:
         """Names that the model knows come first, so a model's own "1" may be its class 0."""
@@ -64,7 +87,7 @@ class ImageSet:
                 names = ", ".join(list(known)[:8]) + ", ..." * (len(known) > 8)
                 raise InputError(
                     f"{self.origin} has the label {label!r}, but the model's labels are 0 to "
-                    f"{classes - 1}{f' ({names})' * bool(known)}."
+                    f"{classes - 1}{f' ({names})' * bool(known)}. Say which it is with --label-map."
                 )
             else:
                 numbers[label] = folded[_plain(str(label))]
@@ -80,7 +103,7 @@ class ImageSet:
         if len(names) != classes:
             raise InputError(
                 f"{self.origin} has {len(names)} named classes and the model has {classes}, so "
-                "their order is unknown. Name each class by its number instead."
+                "their order is unknown. Name each class by its number, or give --label-map."
             )
         return {name: number for number, name in enumerate(names)}
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from mihakk.data.image_arrays import from_arrays, read_arrays
 from mihakk.data.image_files import FORMATS, decode, read_parquet
-from mihakk.data.image_set import ImageSet
+from mihakk.data.image_set import ImageSet, Readings
 from mihakk.errors import InputError
 from mihakk.runs.verdict import Gap
 
@@ -130,4 +130,8 @@ def _labels(folder: Path, pictures: list[Path]) -> list[str] | None:
 
 def _pictures(folder: Path, paths: list[Path], labels: list[str] | None) -> ImageSet:
     names = [path.relative_to(folder).as_posix() for path in paths]
-    return ImageSet(str(folder), names, lambda row: decode(paths[row], str(paths[row])), labels)
+
+    def read(row: int) -> Readings:
+        return decode(folder / names[row], str(folder / names[row]))
+
+    return ImageSet(str(folder), names, read, labels, are_files=True)

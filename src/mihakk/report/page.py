@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mihakk.errors import one_line
 from mihakk.runs.rates import percent
+from mihakk.runs.verdict import Verdict
 
 if TYPE_CHECKING:  # a scan draws no plot, and need not wait for the import
     from matplotlib.figure import Figure
@@ -24,6 +25,10 @@ _templates.filters.update(percent=percent, one_line=lambda value: one_line(str(v
 
 def render(template: str, **context: Any) -> str:
     return _templates.get_template(template).render(**context)
+
+
+def job_page(template: str, summary: dict[str, Any]) -> str:
+    return render(template, verdict=Verdict.from_json(summary), summary=summary)
 
 
 def data_uri(content: bytes, media_type: str = "image/png") -> str:

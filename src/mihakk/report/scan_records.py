@@ -51,6 +51,10 @@ def illustrate_trigger(trigger: RecoveredTrigger, x: np.ndarray, y: np.ndarray) 
 
 def illustrate(findings: Findings, rows: np.ndarray, solved: int | None = None) -> list[Record]:
     """Pictures for each row, and the L1 table for the first `solved` of them."""
+    if not findings.has_gradients:
+        return [
+            {"picture": scan_pictures.picture(image)} for image in findings.images[rows].numpy()
+        ]
     records: list[Record] = [
         {
             "picture": scan_pictures.picture(image),

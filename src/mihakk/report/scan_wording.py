@@ -5,7 +5,7 @@ from mihakk.backdoor.scanning.result import ScanResult
 from mihakk.backdoor.uploads import Conclusion
 from mihakk.report.scan import Record
 
-_DO_NOT_SHIP = "Do not ship this model. Retrain it on filtered data, or use BackdoorUnlearning."
+_DO_NOT_SHIP = "Do not ship this model. Retrain it on filtered data, or run mihakk unlearn."
 _CAUSES = {
     "copies": (
         "Many of those that stand out are copies or near-copies of one image.",

@@ -6,11 +6,13 @@ another model or other images is never picked up.
 
 import io
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +20,8 @@ from torch import Tensor
 
 from mihakk.runs.provenance import digest_of
 
+_SECONDS_BETWEEN_SAVES = 60
+_LARGEST_VALUE = 10**9  # that SQLite holds
 _store: ContextVar[sqlite3.Connection | None] = ContextVar("checkpoint", default=None)
 
 
@@ -47,10 +51,42 @@ def resumed(
     store = _store.get()
     if store is None:
         return step()
-    key = digest_of([version("mihakk"), name, *(each.contiguous().numpy() for each in depends_on)])
+    key = _key(name, depends_on)
     for (content,) in store.execute("SELECT arrays FROM steps WHERE key = ?", [key]):
         return [torch.from_numpy(array) for array in np.load(io.BytesIO(content)).values()]
     results, file = step(), io.BytesIO()
     np.savez(file, *(tensor.numpy() for tensor in results))
     store.execute("REPLACE INTO steps VALUES (?, ?)", [key, file.getvalue()])
     return results
+
+
+def training(
+    name: str, depends_on: Sequence[Tensor], steps: Iterable[Any], parts: Sequence[Any]
+) -> Iterator[int]:
+    """The steps that are left, by number. `parts` have state dicts, which are kept now and then."""
+    store, key, done, saved_at = _store.get(), _key(name, depends_on), 0, time.monotonic()
+    for (content,) in (
+        store.execute("SELECT arrays FROM steps WHERE key = ?", [key]) if store else ()
+    ):
+        done, *states = torch.load(io.BytesIO(content), "cpu", weights_only=True)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
+
+    def save(count: int) -> None:
+        torch.save([count, *(part.state_dict() for part in parts)], file := io.BytesIO())
+        if store and file.tell() < _LARGEST_VALUE:
+            store.execute("REPLACE INTO steps VALUES (?, ?)", [key, file.getvalue()])
+
+    step = -1
+    for step, _ in enumerate(steps):
+        if step >= done:
+            yield step
+            if store and time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                save(step + 1)
+                saved_at = time.monotonic()
+    if store and step >= done:
+        save(step + 1)
+
+
+def _key(name: str, depends_on: Sequence[Tensor]) -> str:
+    return digest_of([version("mihakk"), name, *(each.contiguous().numpy() for each in depends_on)])

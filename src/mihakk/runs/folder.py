@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from mihakk.errors import InputError
 from mihakk.runs.files import as_json, opened, replacing, write_json
 
 RESULTS, SUMMARY, REPORT = "results.jsonl", "summary.json", "report.html"
+PROGRESS = "unfinished.sqlite"
 
 # Where a run is recorded, and whose record that is if it names no job.
 _RECORDS = {"run.json": "attack", "hardening.json": "harden"}
@@ -87,6 +89,17 @@ class RunFolder:
     def note(self, **parts: Any) -> None:
         self.record.update(parts)
         write_json(self.path / self.record_name, self.record)
+
+    def require_outside(self, source: object) -> None:
+        """Results among the images would be counted with them, and change a resumed run."""
+        is_path = isinstance(source, str | PathLike)
+        if is_path and self.path.resolve().is_relative_to(Path(str(source)).expanduser().resolve()):
+            raise self._refusal(f"is inside {source}")
+
+    def note_source(self, source: object) -> None:
+        """Where the images that the results name are, for a later job that starts from them."""
+        if isinstance(source, str | PathLike):
+            self.note(source=str(Path(source).expanduser().resolve()))
 
     def read(self, name: str) -> dict[str, Any]:
         try:

@@ -6,59 +6,34 @@ import numpy as np
 import torch
 from PIL import Image
 
-from mihakk.art.bridge import model_of, pixels_of
-from mihakk.art.loading import Loaded
+from mihakk.art.bridge import pixels_of
+from mihakk.art.formats.loaded import Loaded
 from mihakk.backdoor.hosts import shuffled
 from mihakk.backdoor.pixels import Pixels
 from mihakk.data.image_set import ImageSet
 from mihakk.errors import InputError
+from mihakk.scanning.input_range import settle_range
+from mihakk.scanning.labelling import class_numbers
+from mihakk.scanning.options import ModelOptions
 
-_USUAL_RANGES = ((0.0, 1.0), (0.0, 255.0), (-1.0, 1.0))
 _MOST_CLEAN_IMAGES = 10_000
 _MOST_CLEAN_VALUES, _FEW_VALUES = 2**27, 2**22  # 512 MB, or 891 images of 224x224; and 16 MB
 
 
 def clean_arrays(
-    loaded: Loaded, clean: ImageSet, input_range: tuple[float, float] | None, few: bool
+    loaded: Loaded, clean: ImageSet, options: ModelOptions, few: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Also settles the model's range and label names. Beside a saved calibration, `few` do."""
-    classes = loaded.classifier.nb_classes
-    if not loaded.label_numbers:
-        loaded.label_numbers |= clean.own_labels(classes)
-        loaded.label_names |= {number: name for name, number in loaded.label_numbers.items()}
-    labels = clean.label_numbers(loaded.label_numbers, classes)
-    if labels is None:
-        raise InputError(
-            f"The clean images in {clean.origin} have no labels. Give a sub-folder a class, "
-            "an array called y, or a column called label."
-        )
-    _settle_range(loaded, clean, input_range)
+    """Also settles the model's range and label names. Where they only check it, `few` do."""
+    labels = class_numbers(loaded, clean, "clean images")
+    settle_range(loaded, clean, options)
     values = int(np.prod(pixels_of(loaded.classifier, None).shape))
-    most = min(_MOST_CLEAN_IMAGES, _MOST_CLEAN_VALUES // values)
-    most = min(most, np.clip(_FEW_VALUES // values, 100, 1000)) if few else most
+    most = few_images(values) if few else min(_MOST_CLEAN_IMAGES, _MOST_CLEAN_VALUES // values)
     rows = sorted(shuffled(len(clean))[:most].tolist())
-    x, y = arrays(loaded, clean, map(clean.read, rows), len(rows)), labels[rows]
-    sample = shuffled(len(x))[:256].numpy()
-    _require_best_range(loaded, x[sample], y[sample])
-    return x, y
+    return arrays(loaded, clean, map(clean.read, rows), len(rows)), labels[rows]
 
 
-def _settle_range(loaded: Loaded, clean: ImageSet, given: tuple[float, float] | None) -> None:
-    """What the user says, else what the model says, else a float array's own range, else 0-1."""
-    classifier = loaded.classifier
-    if given and loaded.processor:
-        raise InputError("A Hugging Face model's processor sets its range; drop --input-range.")
-    if given is None and classifier.clip_values is None:
-        low, high = clean.extremes if clean.extremes and clean.is_float else (0, 1)
-        given = (
-            (0, 1)
-            if 0 <= low <= high <= 1.001
-            else (0, 255)
-            if low >= 0 and 64 < high <= 255
-            else (low, high)
-        )
-    if given:
-        classifier.set_params(clip_values=tuple(given))
+def few_images(values: int) -> int:
+    return min(max(_FEW_VALUES // values, 100), 1000, _MOST_CLEAN_VALUES // values)
 
 
 def arrays(loaded: Loaded, images: ImageSet, read: Iterable[np.ndarray], count: int) -> np.ndarray:
@@ -79,28 +54,6 @@ def arrays(loaded: Loaded, images: ImageSet, read: Iterable[np.ndarray], count: 
             planes = torch.from_numpy(_fitted(stored, low, high, pixels, images)).permute(2, 0, 1)
             batch[place] = pixels.from_unit(planes[None])[0]
     return batch
-
-
-def _require_best_range(loaded: Loaded, x: np.ndarray, y: np.ndarray) -> None:
-    """A model fed the wrong range can stay far above chance, and every verdict would be off."""
-    if loaded.processor:
-        return
-    classifier, pixels = loaded.classifier, pixels_of(loaded.classifier, None)
-    unit = pixels.to_unit(x)
-
-    def accuracy(low: np.ndarray, high: np.ndarray) -> float:
-        model = model_of(classifier, Pixels(pixels.input_shape, pixels.channels_first, low, high))
-        return float((model.predict(unit).numpy() == y).mean())
-
-    current = accuracy(pixels.low, pixels.high)
-    tried = {span: accuracy(*_ends(*span)) for span in _USUAL_RANGES}
-    (low, high), best = max(tried.items(), key=lambda item: item[1])
-    if best - current > max(0.1, 2 / len(y) ** 0.5):
-        raise InputError(
-            f"The model gets {current:.0%} of the clean images right with the input range "
-            f"{pixels.low.min():g},{pixels.high.max():g}, but {best:.0%} with {low:g},{high:g}. "
-            f"Pass --input-range {low:g},{high:g}."
-        )
 
 
 def _stored_range(images: ImageSet, pixels: Pixels | None) -> tuple[np.ndarray, np.ndarray]:

@@ -1,19 +1,50 @@
 """`mihakk scan` without suspects: search the model itself."""
 
-from mihakk.art.scanner import NeuralCleanseScanner
-from mihakk.backdoor.scanning import MOST_CLASSES_PAIRED, MOST_SOURCES
+from pathlib import Path
+
+import torch
+
+from mihakk.backdoor.scanning import scan
 from mihakk.backdoor.scanning.clean import FEWEST_IMAGES
+from mihakk.backdoor.scanning.scope import MOST_CLASSES_PAIRED, MOST_SOURCES, Scope
+from mihakk.errors import InputError
 from mihakk.report import scan_wording
 from mihakk.report.scan_records import describe_trigger, illustrate_trigger
+from mihakk.runs.progress import duration
 from mihakk.runs.verdict import Coverage, Gap
+from mihakk.scanning.found_triggers import save_triggers
 from mihakk.scanning.subject import Evidence, Subject
 
 _MOST_SHOWN, _ORDINARY_SHOWN = 20, 3
 
 
-def search(subject: Subject, labels: list[int] | None) -> Evidence:
-    loaded, x, y, classes = subject.loaded, subject.x, subject.y, subject.model.classes
-    result = NeuralCleanseScanner(loaded.classifier, verbose=subject.progress).scan(x, y, labels)
+def scope_of(subject: Subject, labels: list[int] | None, minutes: float | None) -> Scope:
+    model = subject.model
+    if labels is not None and (not labels or not set(labels) <= set(range(model.classes))):
+        raise InputError(f"The labels to search are {labels}; use 0 to {model.classes - 1}.")
+    if minutes is None:
+        return Scope.usual(model, labels)
+    left = 60 * minutes - subject.pace.seconds(2 * len(subject.x))
+    return Scope.whole(model, labels).within(left, model, subject.pace)
+
+
+def nothing_searched(classes: int, reason: str, remedy: str = "") -> Evidence:
+    coverage = {"target labels": Coverage(classes, 0, [Gap(classes, reason, remedy=remedy)])}
+    summary = {"doubtful_labels": [], "labels_searched": [], "source_specific": False}
+    return Evidence("inconclusive", "No label was searched.", [], coverage, summary)
+
+
+def search(subject: Subject, labels: list[int] | None, scope: Scope, triggers: Path) -> Evidence:
+    """What it finds is saved in `triggers`."""
+    loaded, x, y, model = subject.loaded, subject.x, subject.y, subject.model
+    classes, whole = model.classes, Scope.whole(model, labels)
+    if not scope.targets:
+        least = duration(whole.least().seconds(model, subject.pace))
+        remedy = f"Raise --time-limit: the smallest search takes {least}."
+        return nothing_searched(classes, "not searched within --time-limit", remedy)
+    result = scan(model, subject.pixels.checked(x), torch.from_numpy(y), labels, scope)
+    if found := result.triggers or result.doubtful_triggers:
+        save_triggers(triggers, found)
     named = result.suspect_labels + result.doubtful_labels
     ordinary = [each for each in result.candidates if each.target not in named]
     shown = (result.triggers + result.doubtful_triggers + ordinary[:_ORDINARY_SHOWN])[:_MOST_SHOWN]
@@ -24,10 +55,18 @@ def search(subject: Subject, labels: list[int] | None) -> Evidence:
     ]
     targets, sources = len(result.labels_searched), len(result.sources_searched)
     reason = "not in --labels, and at most solved for comparison"
-    left_out = Gap(classes - targets, reason, "chosen")
+    wanted, longer = len(labels or range(classes)), "Give a long --time-limit, to search more."
+    screened = "only screened, and less likely than those searched"
+    left_out = [
+        Gap(classes - wanted, reason, "chosen"),
+        Gap(wanted - targets, screened, remedy=longer),
+    ]
+    unsearched = _unsearched(classes, sources, labels)
+    if scope.sources < whole.sources:
+        unsearched = Gap(classes - sources, "not searched alone within --time-limit", remedy=longer)
     coverage = {
-        "target labels": Coverage(classes, targets, [left_out]),
-        "source classes": Coverage(classes, sources, [_unsearched(classes, sources, labels)]),
+        "target labels": Coverage(classes, targets, left_out),
+        "source classes": Coverage(classes, sources, [unsearched]),
     }
     summary = {
         "target_labels": result.suspect_labels,

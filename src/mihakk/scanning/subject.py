@@ -1,20 +1,25 @@
 """The model under a scan, with its clean images, and whether a verdict on it could be trusted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import torch
 
-from mihakk.art.bridge import model_of, own_scores, pixels_of
-from mihakk.art.loading import Loaded
+from mihakk.art.bridge import digest_of_classifier, model_of, own_scores, pixels_of
+from mihakk.art.formats.loaded import Loaded
 from mihakk.backdoor.hosts import shuffled
 from mihakk.backdoor.model import Model
+from mihakk.backdoor.pace import Pace
 from mihakk.backdoor.pixels import Pixels
 from mihakk.report.scan import Record
 from mihakk.runs.checks import beats_a_constant, labels_fit
+from mihakk.runs.progress import announce
 from mihakk.runs.verdict import Check, Coverage, Outcome
+from mihakk.scanning.input_range import require_best_range
 
 # Calibration allows for a random defence, since the references pass through it too.
 _LEAST_REPEATED = 0.75
@@ -55,6 +60,28 @@ class Subject:
         return max(8, self.model.batch_size)
 
     @cached_property
+    def digest(self) -> str | None:
+        return digest_of_classifier(
+            self.loaded.classifier, self.pixels, self.loaded.processor_settings
+        )
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """Its part of a run's record. `answered` compares the answers."""
+        return {"model": self.digest, "model_answers": self.fingerprint}
+
+    @cached_property
+    def pace(self) -> Pace:
+        return Pace.of(self.model, self.pixels.to_unit(self.x[: self.model.batch_size]))
+
+    def begin(self, seconds: Callable[[], float]) -> list[Check]:
+        """Say how long the job will take, and then check the model."""
+        if self.progress:
+            announce(seconds() + self.pace.seconds(2 * len(self.x)))
+        require_best_range(self.loaded, self.x, self.y)
+        return self.checks()
+
+    @cached_property
     def predicted(self) -> np.ndarray:
         return self.model.predict(self.pixels.checked(self.x)).numpy()
 
@@ -92,7 +119,10 @@ class Subject:
 
     def _own_answers(self) -> Check:
         classifier, (ours, again) = self.loaded.classifier, self._twice
-        own, own_again = (own_scores(classifier, self._probes, self.model.batch_size) for _ in "12")
+        ask = self.loaded.deployed or partial(
+            own_scores, classifier, batch_size=self.model.batch_size
+        )
+        own, own_again = (_two_columns(ask(self._probes)) for _ in "12")
         if own is None or own_again is None:
             return Check("own_answers", None, "ART's own predict cannot run this Keras model.")
         # A tie, as rounding makes, is no difference.
@@ -120,6 +150,17 @@ class Subject:
 
     def _logits(self) -> np.ndarray:
         return self.model.logits(self.pixels.to_unit(self._probes)).log_softmax(1).numpy()
+
+
+def name_of(model: Any) -> str:
+    return str(model) if isinstance(model, str | PathLike) else type(model).__name__
+
+
+def _two_columns(scores: np.ndarray | None) -> np.ndarray | None:
+    """One column is the second class's probability or logit."""
+    if scores is None or scores.shape[1] > 1:
+        return scores
+    return np.c_[1 - scores if 0 <= scores.min() <= scores.max() <= 1 else -scores, scores]
 
 
 def _summed_up(logits: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from mihakk.art.detector import GroundTruthLabelDetector
-from mihakk.art.loading import Loaded
+from mihakk.art.formats.loaded import Loaded
 from mihakk.backdoor.calibration import INPUTS, MISTAKES
 from mihakk.backdoor.excess import SIGNIFICANCE, chance_at_measured_rate
 from mihakk.backdoor.findings import Findings
@@ -29,6 +29,10 @@ from mihakk.scanning.subject import Evidence, Subject
 
 _CHUNK_VALUES = 2**25
 _MOST_SHOWN = 40
+_NEED_GRADIENTS = (
+    "the model shows no gradients or layers, so there are no inner or last-layer features, no "
+    "retrained copy and no moved marks"
+)
 _SOLVED_PIXELS = 50_000  # the L1 table costs many verdicts, so larger images get fewer or none
 
 
@@ -84,6 +88,23 @@ class Uploads:
         return {"suspects": Coverage(total, judged, gaps)}
 
 
+def seconds_to_judge(
+    subject: Subject, suspects: Uploads, is_calibrated: bool, rate: float
+) -> float:
+    """As if a tenth were flagged. Each then has its mark moved, located and perhaps solved."""
+    model, count = subject.model, len(suspects.readings)
+    shown = int(np.clip(count // 10, 5, _MOST_SHOWN)) * model.has_gradients
+    solved = min(shown, _SOLVED_PIXELS // (model.shape[1] * model.shape[2]))
+    references = min(len(subject.x), (10 if model.is_large else 100) / rate) * (not is_calibrated)
+    moved = (2 * shown + 60 * (not is_calibrated)) * model.has_gradients
+    training = (480 if model.is_large else 3840) * (not is_calibrated)
+    return subject.pace.seconds(
+        3 * (count + references) + 20 * moved + training,
+        12 * (1 if model.is_large else 4) * moved + 100 * solved * min(model.classes - 1, 12),
+        training,
+    )
+
+
 def judge(subject: Subject, suspects: Uploads, detector: GroundTruthLabelDetector) -> Evidence:
     """Each image is judged without its label. A label that the model denies may add evidence."""
     names, is_paper = subject.loaded.label_names, detector.rule == "paper"
@@ -136,6 +157,9 @@ def judge(subject: Subject, suspects: Uploads, detector: GroundTruthLabelDetecto
         remedy = "Check that the suspects' labels are not counted from 1, or pass --ignore-labels."
         gap = Gap(len(suspects.images), f"set aside, as {suspects.misfit}", "missed", remedy)
         coverage["labels"] = Coverage(gap.count, 0, [gap])
+    if not subject.model.has_gradients:
+        remedy = "Give the network itself, in floating point, to use every signal."
+        coverage["signals"] = Coverage(6, 2, [Gap(4, _NEED_GRADIENTS, "missed", remedy)])
     words = scan_wording.on_inputs(found, summary, names)
     return Evidence(found.outcome, *words, coverage, summary, list(records.values()))
 

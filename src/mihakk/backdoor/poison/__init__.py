@@ -12,14 +12,17 @@ from torch import Tensor
 from mihakk.backdoor.hosts import shuffled
 from mihakk.backdoor.model import Images, Model
 from mihakk.backdoor.outlines import outlines, sketches
+from mihakk.backdoor.pace import timed
 from mihakk.backdoor.poison.groups import FEWEST_ROWS, Group, parted_groups
-from mihakk.backdoor.poison.learned import require_learned
+from mihakk.backdoor.poison.learned import sign_of_not_learning
 from mihakk.backdoor.poison.proof import Pool, Proof
 from mihakk.backdoor.poison.views import describe, whitenings
+from mihakk.runs import checkpoint
 
 _MOST_SEARCHED, _MOST_SAMPLED, _MOST_POOLED, _MOST_OTHERS = 6000, 5000, 20_000, 1000
 _MOST_ROUNDS = 4
 _MOST_LOGITS = 2**24
+_TOO_SMALL = "too small"
 
 
 @dataclass(frozen=True)
@@ -30,18 +33,35 @@ class Poison:
 
 
 @dataclass(frozen=True)
+class Searched:
+    poison: list[Poison]
+    too_small: list[int]  # labels with too few distinct rows to search
+    unlearned: str  # why the model cannot show the poison, if it cannot
+
+
+@dataclass(frozen=True)
 class _Mark:
     kind: str
     view: str
     group: Group
 
 
-def find_poison(model: Model, images: Images, labels: Tensor) -> list[Poison]:
-    search, found = _Search(model, images, labels), []
+def find_poison(model: Model, images: Images, labels: Tensor) -> Searched:
+    search, found, too_small = _Search(model, images, labels), [], []
     for (label,) in model.batches(labels.unique(), "Searching labels", model.batch_size):
-        found += search.label(int(label))
-    require_learned(images, labels, search.checked, search.logits)
-    return found
+        rows, kind = search.resumed(int(label))
+        if kind == _TOO_SMALL:
+            too_small.append(int(label))
+        elif len(rows):
+            found.append(Poison(int(label), kind, rows))
+    unlearned = sign_of_not_learning(images, labels, search.checked, search.logits)
+    return Searched(found, too_small, unlearned)
+
+
+def seconds_to_search(model: Model, batch: Tensor, rows: int) -> float:
+    """Sorting a row into groups takes about as long as describing it, the model's part aside."""
+    own, whole = timed(lambda: model.logits(batch)), timed(lambda: describe(model, batch))
+    return (rows + min(rows, _MOST_SAMPLED)) * (whole + max(0, whole - own)) / len(batch)
 
 
 class _Search:
@@ -52,7 +72,7 @@ class _Search:
         self.order = shuffled(len(labels))
         self._places = self.order.argsort()
         self.checked = self.order[: _MOST_LOGITS // model.classes]
-        self.logits = torch.empty(len(self.checked), model.classes)
+        self.logits = torch.zeros(len(self.checked), model.classes)
         self._sample = self.order[:_MOST_SAMPLED]
         measured = self._measured(self._sample)
         self._whitenings = whitenings(measured)
@@ -61,25 +81,39 @@ class _Search:
         small = torch.cat([sketches(images[part]) for part in pooled.split(model.batch_size)])
         self._pool = Pool(pooled, labels[pooled], small)
 
-    def label(self, label: int) -> list[Poison]:
+    def resumed(self, label: int) -> tuple[Tensor, str]:
+        own = self.labels[self.checked] == label
+
+        def search() -> list[Tensor]:
+            rows, kind = self._label(label)
+            return [rows, torch.tensor(list(kind.encode())), self.logits[own]]
+
+        case = torch.tensor(label), self.labels, self._sampled["features"][:16]
+        rows, kind, self.logits[own] = checkpoint.resumed("poison", case, search)
+        return rows, bytes(kind.tolist()).decode()
+
+    def _label(self, label: int) -> tuple[Tensor, str]:
+        """Its poisoned rows, and their kind of trigger."""
         rows = self.order[self.labels[self.order] == label]
         first, later = rows[:_MOST_SEARCHED], rows[_MOST_SEARCHED:]
         views = self._whitened(self._measured(first))
         marks = self._marks(label, first, views)
+        if marks is None:
+            return rows[:0], _TOO_SMALL
         marked = [_bear(marks, views)]
         for part in later.split(_MOST_SEARCHED) if len(later) else ():
             marked.append(_bear(marks, self._whitened(self._measured(part))))
         if not marks:
-            return []
+            return rows[:0], ""
         kind = max(marks, key=lambda mark: int(mark.group.members.sum())).kind
-        return [Poison(label, kind, rows[torch.cat(marked)].sort().values)]
+        return rows[torch.cat(marked)].sort().values, kind
 
-    def _marks(self, label: int, rows: Tensor, views: dict[str, Tensor]) -> list[_Mark]:
+    def _marks(self, label: int, rows: Tensor, views: dict[str, Tensor]) -> list[_Mark] | None:
         """One trigger can hide another, so the rows that are left are searched again."""
         elsewhere = (self.labels[self._sample] != label).nonzero()[:_MOST_OTHERS, 0]
         left = _distinct(views["detail"])
         if min(len(left), len(elsewhere)) < 2 * FEWEST_ROWS:
-            return []
+            return None
         proof = Proof(self.model, self.images, self._pool, label, self._sample[elsewhere])
         misfit = self._misfit(rows, elsewhere)
         marks: list[_Mark] = []

@@ -11,15 +11,14 @@ from torch.nn import functional
 
 from mihakk.backdoor.model import Images
 from mihakk.backdoor.poison.groups import FEWEST_ROWS
-from mihakk.errors import InputError
 
 _UNLIKELY = (0.01, 0.05)
 _SLACK, _CHANCE = 4, 0.001
 _LEAST_SHARE = 0.001  # a large set has that many hard rows of its own
 
 
-def require_learned(images: Images, labels: Tensor, rows: Tensor, logits: Tensor) -> None:
-    """`logits` are the model's for a sample of `rows`."""
+def sign_of_not_learning(images: Images, labels: Tensor, rows: Tensor, logits: Tensor) -> str:
+    """Empty if there is none. `logits` are the model's for a sample of `rows`."""
     given, classes = labels[rows], logits.shape[1]
     # Label smoothing leaves a model less sure than it could be, which would hide the poison.
     scale = min((1, 1.5, 2, 3), key=lambda s: float(functional.cross_entropy(s * logits, given)))
@@ -38,8 +37,9 @@ def require_learned(images: Images, labels: Tensor, rows: Tensor, logits: Tensor
             * torch.from_numpy(is_too_many)
         )
         if excess.any():
-            raise InputError(
-                "Inconclusive: the model has not learned this set, so it cannot show its poison. "
-                f"It all but rules out the labels of {int(excess.sum()):,} rows, most often label "
-                f"{int(excess.argmax())}. Train it on all of x_train and y_train, and filter again."
+            return (
+                "the model has not learned this set, so it cannot show its poison. It all but "
+                f"rules out the labels of {int(excess.sum()):,} rows, most often label "
+                f"{int(excess.argmax())}."
             )
+    return ""

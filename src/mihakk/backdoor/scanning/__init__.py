@@ -16,6 +16,8 @@ from mihakk.backdoor.scanning.judge import Contest, Judge
 from mihakk.backdoor.scanning.patches import search_patches
 from mihakk.backdoor.scanning.pictures import search_pictures
 from mihakk.backdoor.scanning.result import RecoveredTrigger, ScanResult
+from mihakk.backdoor.scanning.scope import Scope
+from mihakk.backdoor.scanning.screening import likeliest_first
 from mihakk.backdoor.scanning.stripes import search_stripes
 from mihakk.backdoor.scanning.warps import search_warps
 from mihakk.errors import InputError
@@ -28,18 +30,22 @@ KINDS: dict[str, Search] = {
     "warp": search_warps,
 }
 BY_SOURCE = "patch by source"
-MOST_CLASSES_PAIRED = 10
-MOST_SOURCES = 50
 
 
-def scan(model: Model, images: ImageArray, y: Tensor, labels: list[int] | None) -> ScanResult:
-    clean = rightly_answered(model, images, y)
+def scan(
+    model: Model,
+    images: ImageArray,
+    y: Tensor,
+    labels: list[int] | None,
+    scope: Scope | None = None,
+) -> ScanResult:
+    clean, scope = rightly_answered(model, images, y), scope or Scope.whole(model, labels)
     searched = list(range(model.classes)) if labels is None else labels
-    # A label is only cheap beside others, so some are solved just for comparison.
+    if len(searched) > scope.targets:
+        searched = [label for label in likeliest_first(clean) if label in searched][: scope.targets]
     spare = [label for label in shuffled(model.classes).tolist() if label not in searched]
-    targets = searched + spare[: max(0, MOST_CLASSES_PAIRED - len(searched))]
-    paired = model.classes > 2 and (labels is not None or model.classes <= MOST_CLASSES_PAIRED)
-    sources = clean.sources(MOST_SOURCES * paired)
+    targets = searched + spare[: scope.targets - len(searched)]
+    sources = clean.sources(scope.sources)
     held, judge = list(contests(clean, targets, sources)), Judge.shipped()
     verdicts = judge.verdicts([contest for contest, _ in held])
     found: list[RecoveredTrigger] = []

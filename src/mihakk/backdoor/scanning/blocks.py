@@ -27,7 +27,7 @@ _STARTS, _CLIMBERS, _MOST_MOVES = 3, 4, 9  # climbs a target, and each one's ima
 def search_blocks(clean: Clean, targets: list[int], source: int | None) -> list[Solution]:
     """Squares are tried on a few images of each source, and each target's best are refined."""
     model = clean.model.quick
-    common = clean.sources(_MOST_SOURCES).tolist()
+    common = clean.sources(_most_sources(model)).tolist()
     sources: list[int | None] = common if len(common) > 1 else [None]
     each = max(1, (_PROBES // 3 if model.is_large else _PROBES) // len(sources))
     probes = torch.stack([clean.images[clean.victims(-1, s)[0][:each]] for s in sources])
@@ -45,6 +45,16 @@ def search_blocks(clean: Clean, targets: list[int], source: int | None) -> list[
         obeyed = model.margins(best.stamp(clean.held_out(target, None)), target) > 0
         found.append(replace(best, source=None) if obeyed.float().mean() > 0.8 else best)
     return found
+
+
+def screening_passes(model: Model) -> int:
+    sources = min(model.classes, _most_sources(model))
+    return len(_squares(*model.shape)) * max(sources, _PROBES // (3 if model.is_large else 1))
+
+
+def _most_sources(model: Model) -> int:
+    """Where most sources must go untried anyway, a large model's passes are spent on few."""
+    return _PROBES // 3 if model.is_large and model.classes > _MOST_SOURCES else _MOST_SOURCES
 
 
 def _refined(

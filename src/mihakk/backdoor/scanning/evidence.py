@@ -19,7 +19,7 @@ class Examiner:
         logits, layers = self._model.layers(clean.images[clean.rows[-most_learned(self._model) :]])
         self._usual = usual_margin(logits)
         self._spread = Spread(layers[-1], logits.argmax(1), self._model.classes)
-        self._leans = (_standing(_leans(layers[-1], logits)) / 2).asinh()
+        self._leans = (standing(leans(layers[-1], logits)) / 2).asinh()
 
     def examine(self, target: int, solution: Solution) -> Tensor:
         """Its `CLUES`, and then the share of images on which it works."""
@@ -31,7 +31,7 @@ class Examiner:
                 -torch.tensor(solution.cost).log(),
                 self._spread.distance(layers[-1], wanted).log().mean(),
                 # Poison teaches a trigger to lift one label alone. A feature lifts look-alikes too.
-                _standing(lifts.mean(0))[target].clamp(min=1).log(),
+                standing(lifts.mean(0))[target].clamp(min=1).log(),
                 (lift(lifts, wanted).mean() / self._usual).asinh(),
                 self._leans[target],
                 (logits.argmax(1) == target).float().mean(),
@@ -39,7 +39,7 @@ class Examiner:
         )
 
 
-def _leans(features: Tensor, logits: Tensor) -> Tensor:
+def leans(features: Tensor, logits: Tensor) -> Tensor:
     """What each label gains when every feature rises by its standard deviation.
 
     Poison makes a label of any picture, so the last layer learns little that counts against it.
@@ -49,7 +49,7 @@ def _leans(features: Tensor, logits: Tensor) -> Tensor:
     return (standard.sum(1) @ (standard @ standard.T + ridge).inverse() @ logits.double()).float()
 
 
-def _standing(values: Tensor) -> Tensor:
+def standing(values: Tensor) -> Tensor:
     """How many of the other labels' standard deviations each is above their mean."""
     count, apart = len(values), values - values.mean()
     if count < _FEWEST_LABELS:

@@ -21,7 +21,7 @@ _STEPS, _TESTED = 20, 6
 
 
 def search_pictures(clean: Clean, targets: list[int], source: int | None) -> list[Solution]:
-    model, masks = clean.model.quick, _squares(*clean.model.shape[1:])
+    model, masks = clean.model.quick, squares(*clean.model.shape[1:])
     patterns, lifts = [], []
     for (label,) in model.batches(torch.tensor(targets), "Painting pictures", model.batch_size):
         target = int(label)
@@ -59,7 +59,7 @@ def _painted(model: Model, pool: Tensor, held: Tensor, masks: Tensor, target: in
     return [inside, lift(painted - plain, wanted)]
 
 
-def _squares(height: int, width: int) -> Tensor:
+def squares(height: int, width: int) -> Tensor:
     def spans(side: int) -> list[slice]:
         length = max(1, round(_SIDE * side))
         return [slice(n, n + length) for n in map(round, np.linspace(0, side - length, _PLACES))]

@@ -1,0 +1,1 @@
+"""`mihakk filter`: find the poisoned rows of a training set."""

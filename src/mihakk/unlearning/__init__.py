@@ -1,0 +1,1 @@
+"""`mihakk unlearn`: remove a backdoor from a model, and check that it has gone."""

@@ -1,0 +1,73 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mihakk
+from mihakk.errors import InputError
+from tests.backdoor import world
+
+X, Y, POISON = world.poisoned()
+
+
+def flagged(done):
+    return {each["row"] for each in done.results if each["flagged"]}
+
+
+def test_with_no_model_it_trains_one_and_finds_the_poison():
+    done = mihakk.filter_poison((X, Y))
+    assert done.outcome == "failed" and flagged(done) == set(POISON)
+    assert [(t["label"], t["kind"]) for t in done.summary["triggers"]] == [(world.TARGET, "patch")]
+
+
+def test_a_clean_set_passes_whole(tmp_path):
+    assert mihakk.filter_poison(world.TRAIN, out=tmp_path).outcome == "passed"
+    assert pd.read_csv(tmp_path / "kept.csv").row.tolist() == list(range(len(X)))
+
+
+def test_a_model_that_never_saw_the_poison_clears_no_row(tmp_path):
+    done = mihakk.filter_poison((X, Y), world.wrapped(world.network(False)), out=tmp_path)
+    assert done.outcome == "inconclusive" and "has not learned this set" in done.verdict.sentence
+    assert not (tmp_path / "kept.csv").exists()
+
+
+def test_a_label_too_small_to_search_bars_a_pass():
+    x, y = world.TRAIN
+    rows = (y != 3) | (np.cumsum(y == 3) < 10)
+    done = mihakk.filter_poison((x[rows], y[rows]), world.wrapped(world.network(False)))
+    assert done.outcome == "inconclusive" and "9 of " in done.verdict.sentence
+
+
+def test_files_of_mixed_sizes_are_named_and_left_as_they_are(tmp_path):
+    names = ["=" + name for name in world.NAMES]
+    paths = world.save_pictures(tmp_path / "data", X, Y, names, enlarged=range(0, len(X), 7))
+    (tmp_path / "data/=one/<b>cut.png").write_bytes(paths[0].read_bytes()[:50])
+    before = {path: path.read_bytes() for path in (tmp_path / "data").rglob("*.png")}
+    label_map = {name: number for number, name in enumerate(names)}
+    run = tmp_path / "data", world.wrapped()
+    done = mihakk.filter_poison(*run, label_map=label_map, out=tmp_path / "out")
+    kept, poisoned = (
+        pd.read_csv(tmp_path / f"out/{n}.csv").file_name for n in ("kept", "poisoned")
+    )
+    assert {tmp_path / "data" / name for name in poisoned} == {paths[row] for row in POISON}
+    assert len(kept) == len(X) - len(POISON) and kept.str.startswith("./=").all()
+    assert "1 of 701 images: not read" in done.verdict.not_covered[0]
+    assert "<b>" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert before == {path: path.read_bytes() for path in (tmp_path / "data").rglob("*.png")}
+    with pytest.raises(InputError, match="is inside"):
+        mihakk.filter_poison(*run, out=Path(run[0], "out"))
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "cause"),
+    [
+        (X, {}, "have no labels"),
+        ((X, 0 * Y), {}, "two labels or more"),
+        ((X, Y + 10**9), {}, "numbered below"),
+        ((X, Y), {"input_range": (0, 1)}, "describe a --model"),
+    ],
+)
+def test_mistakes_get_a_message(data, options, cause):
+    with pytest.raises(InputError, match=cause):
+        mihakk.filter_poison(data, **options)
