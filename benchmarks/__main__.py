@@ -6,7 +6,7 @@ import sys
 STEPS = {
     "arabic": "rates realism strength speed scale paper hardening tables",
     "backdoor": "detection uploads scan_judge scanning speed filtering large_model scale removal "
-    "filter_files paper pipelines zoo tables",
+    "screening filter_files paper pipelines zoo tables",
 }
 
 for half, names in STEPS.items():

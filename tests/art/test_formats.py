@@ -10,13 +10,16 @@ import onnx
 import pytest
 import timm
 import torch
+from art.estimators.classification import TensorFlowV2Classifier
 from onnxruntime.quantization import quantize_dynamic
 from safetensors.torch import save_file
 from torch import nn
+from transformers import ResNetConfig, ResNetForImageClassification, ViTImageProcessor
 
 from mihakk.art.bridge import has_gradients, model_of, pixels_of, trainable_copy
 from mihakk.art.loading import load_model
 from mihakk.errors import InputError
+from tests.backdoor import world
 
 X = torch.rand(5, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 pytestmark = pytest.mark.filterwarnings("ignore")  # the exporters have much to say
@@ -77,6 +80,22 @@ def as_timm(net, folder):
     return folder / "m", {"input_size": (32, 32)}
 
 
+def as_transformers(net, folder):
+    net.inner.save_pretrained(folder / "m")
+    ViTImageProcessor(size=32).save_pretrained(folder / "m")
+    return folder / "m", {}
+
+
+class FromTransformers(nn.Module):
+    def __init__(self):
+        super().__init__()
+        config = ResNetConfig(embedding_size=8, hidden_sizes=[16], depths=[1], num_labels=7)
+        self.inner = ResNetForImageClassification(config)
+
+    def forward(self, x):
+        return self.inner(x).logits
+
+
 def from_torchvision():
     from torchvision.models import get_model
 
@@ -97,6 +116,7 @@ CASES = {
     "safetensors": (network, as_safetensors),
     "checkpoint": (from_torchvision, as_checkpoint),
     "timm": (network, as_timm),
+    "Hugging Face": (FromTransformers, as_transformers),
 }
 
 
@@ -122,6 +142,19 @@ def test_a_model_gives_its_own_answers_and_takes_new_weights(case, tmp_path):
         assert np.allclose(torch.export.load(saved).module()(X).detach(), answers, atol=1e-4)
     if "transformer" not in case:
         assert len(model_of(loaded.classifier, pixels).layers(X)[1][-1][0]) != 7  # not the logits
+
+
+@pytest.mark.parametrize("is_file", [True, False])
+def test_a_keras_model_takes_new_weights(is_file, tmp_path):
+    (net := world.keras_twin(world.network(), "softmax")).save(tmp_path / "m.keras")
+    classifier = TensorFlowV2Classifier(net, 10, (12, 12, 1))
+    loaded, x = load_model(tmp_path / "m.keras" if is_file else classifier), world.last(world.X[:5])
+    student, finished = trainable_copy(loaded.classifier, pixels_of(classifier, x), False)
+    student.load([-weight for weight in student.weights])
+    (tmp_path / "new").mkdir()
+    loaded.write(copy := finished(), tmp_path / "new")
+    answers = load_model(loaded.reopened(tmp_path / "new" / loaded.file_name)).classifier.predict(x)
+    assert np.allclose(answers, copy.predict(x)) and not np.allclose(answers, classifier.predict(x))
 
 
 def test_a_timm_folder_brings_its_labels_and_its_normalisation(tmp_path):

@@ -1,12 +1,18 @@
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import mihakk
+from mihakk.backdoor.model import Model
+from mihakk.backdoor.poison.learner import learn, small_network
 from mihakk.errors import InputError
+from mihakk.runs import checkpoint
 from tests.backdoor import world
+from tests.cli.faults import counting_calls
 
 X, Y, POISON = world.poisoned()
 
@@ -19,6 +25,23 @@ def test_with_no_model_it_trains_one_and_finds_the_poison():
     done = mihakk.filter_poison((X, Y))
     assert done.outcome == "failed" and flagged(done) == set(POISON)
     assert [(t["label"], t["kind"]) for t in done.summary["triggers"]] == [(world.TARGET, "patch")]
+
+
+def test_training_that_was_stopped_goes_on_to_the_same_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "_SECONDS_BETWEEN_SAVES", -1)
+
+    def trained():
+        with checkpoint.kept_in(tmp_path / "progress"):
+            net = small_network(world.SHAPE, 10)
+            learn(net, Model(net, world.SHAPE, 10), torch.tensor(X[:70]), torch.tensor(Y[:70]))
+        return torch.cat([each.flatten() for each in net.state_dict().values()])
+
+    with counting_calls() as whole:
+        wanted = trained()
+    with counting_calls(sys.exit, len(whole) // 2), pytest.raises(SystemExit):
+        trained()
+    with counting_calls() as rest:
+        assert trained().equal(wanted) and len(rest) < 0.6 * len(whole)
 
 
 def test_a_clean_set_passes_whole(tmp_path):

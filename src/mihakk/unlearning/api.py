@@ -114,7 +114,7 @@ def unlearn(
             saved = loaded.reopened(path / loaded.file_name)
             fresh = scanned(saved, out=path / _FRESH_SCAN)
             cured = model_of(options.load(saved, trusted).classifier, subject.pixels)
-            found = findings.evidence(plan, cured, fresh)
+            found = findings.evidence(plan, cured, fresh, loaded.label_names)
             found.summary["cleaned_model"] = loaded.file_name or "."
             data["cleaned model"] = fresh.verdict.provenance["model"] | {
                 "name": str(path / loaded.file_name)
@@ -131,7 +131,7 @@ def unlearn(
 
 def _nothing_done(scan_verdict: str) -> Evidence:
     coverage = {"models": Coverage(1, 0, [Gap(1, "not retrained, and no copy was saved")])}
-    statement = f"There is no trigger to unlearn. A scan of the model: {scan_verdict}"
+    statement = f"There is no trigger to unlearn. The model was scanned. {scan_verdict}"
     advice = ["If you know of images that bear a trigger, give them as --flagged."]
     return Evidence("inconclusive", statement, advice, coverage, {"cleaned_model": None})
 

@@ -9,6 +9,7 @@ from mihakk.backdoor.model import Model
 from mihakk.backdoor.unlearning import checked
 from mihakk.backdoor.unlearning_plan import Plan
 from mihakk.report import scan_pictures
+from mihakk.report.scan_wording import named
 from mihakk.runs.rates import rate
 from mihakk.runs.verdict import Coverage, Finished, Outcome
 from mihakk.scanning.subject import Evidence
@@ -18,7 +19,7 @@ _MOST_EXAMPLES = 12
 _GRAVEST_FIRST: tuple[Outcome, ...] = "failed", "inconclusive", "passed"
 
 
-def evidence(plan: Plan, cured: Model, scanned: Finished) -> Evidence:
+def evidence(plan: Plan, cured: Model, scanned: Finished, names: dict[int, str]) -> Evidence:
     truth, triggered = plan.labels[plan.unseen_rows], plan.unseen_triggered()
     clean, records = plan.images[plan.unseen_rows], []
     was, now = (model.predict(clean) for model in (plan.model, cured))
@@ -46,7 +47,7 @@ def evidence(plan: Plan, cured: Model, scanned: Finished) -> Evidence:
         else "No triggered image could be kept back, so the result is unchecked.",
         f"Accuracy goes from {before['accuracy']['value']:.1%} to {after['accuracy']['value']:.1%},"
         f" and {check.answers_changed:.0%} of the answers that the model was sure of changed.",
-        f"A fresh scan of the new model: {scanned.verdict.sentence}",
+        f"The new model was scanned afresh. {scanned.verdict.sentence}",
     ]
     coverage = {"kept-back images": Coverage(len(records), len(records))} | scanned.verdict.coverage
     summary = {"before": before, "after": after, "answers_changed": check.answers_changed}
@@ -54,7 +55,12 @@ def evidence(plan: Plan, cured: Model, scanned: Finished) -> Evidence:
     more: dict[str, Any] = {
         "reversed": bool(plan.triggers),
         "examples": [
-            {"picture": scan_pictures.picture(x), "before": a, "after": b} for x, a, b in shown
+            {
+                "picture": scan_pictures.picture(x),
+                "before": named(a, names),
+                "after": named(b, names),
+            }
+            for x, a, b in shown
         ],
         "scan": {
             key: fresh[key] for key in ("outcome", "verdict", "target_labels", "doubtful_labels")

@@ -37,7 +37,6 @@ def epochs_for(rows: int) -> int:
 
 @torch.enable_grad()
 def learn(network: nn.Module, model: Model, images: Images, labels: Tensor) -> None:
-    """With no augmentation, which would hide a faint or clean-label trigger from it."""
     device, per_epoch = next(network.parameters()).device, math.ceil(len(labels) / _BATCH)
     steps = epochs_for(len(labels)) * per_epoch
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
