@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from hypothesis import settings
 
 from mihakk.cli import main
 
+gc.set_threshold(50_000)  # the frameworks make millions of objects and little garbage
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.setdefault("USE_TORCH", "1")
 

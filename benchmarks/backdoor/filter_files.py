@@ -18,7 +18,7 @@ from benchmarks.common import CACHE, run_measured, save_result
 CASES = (
     *("cifar10-vgg-badnets-20/5000", "cifar10-vgg-wanet-20/50000", "cifar10-vgg-clean-20/5000"),
     *("cifar10-vgg-blended-20/5000", "cifar10-vgg-wanet-20/5000", "cifar10-vgg-sig-20/5000"),
-    *("gtsrb-vgg-low_frequency-20/5000", "photographs/1500"),
+    *("gtsrb-vgg-low_frequency-20/5000", "gtsrb-vgg-clean-20/5000", "photographs/1500"),
 )
 PHOTOGRAPHS = "astronaut", "chelsea", "coffee", "hubble_deep_field", "rocket"
 

@@ -269,7 +269,32 @@ def paper(result):
     return runpy.run_path(str(ROOT / "recipes/trigger_sizes.py"))["markdown"](result["models"])
 
 
+def screening(result):
+    ranks = ", ".join(f"{rank} (`{case}`)" for case, rank in result["ranks"].items())
+    return f"On five GTSRB models that it was not developed on, the target ranks {ranks} of 43."
+
+
+def filter_files(result):
+    rows = [
+        [
+            name.split("/")[0].replace("-vgg-", ", ").removesuffix("-20"),
+            f"{case['rows']:,}",
+            case["outcome"],
+            f"{case['found']:,} of {case['poison']:,}" if case["poison"] else "",
+            case["wrong"],
+            f"{case['seconds'] / 60:.1f}",
+            f"{case['megabytes'] / 1024:.1f}",
+        ]
+        for name, case in result["cases"].items()
+    ]
+    header = ["Set", "Files", "Outcome", "Poison found", "Others flagged", "Minutes", "GB"]
+    return markdown_table(header, rows)
+
+
+PAGES = {paper: "backdoor-paper", screening: "backdoor-methods", filter_files: "sign-off"}
 BLOCKS = {
+    screening: "screening",
+    filter_files: "filter_files",
     detection: "detection",
     false_alarms: "detection",
     uploads: "uploads",
@@ -290,7 +315,7 @@ if __name__ == "__main__":
             print(f"Skipped: run python -m benchmarks.backdoor.{name} first.")
             continue
         result = load_result(f"backdoor_{name}")
-        page = "docs/backdoor-paper.md" if block is paper else "docs/backdoor-figures.md"
+        page = f"docs/{PAGES.get(block, 'backdoor-figures')}.md"
         fill_block(page, block.__name__, f"{block(result)}\n\n{provenance(result)}")
     for block in (zoo.zoo, zoo.ablation):
         fill_block("docs/backdoor-figures.md", block.__name__, block())

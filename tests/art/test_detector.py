@@ -153,10 +153,12 @@ def test_a_model_that_detaches_its_input_names_the_cause():
         GroundTruthLabelDetector(world.wrapped(net), clean=CLEAN)
 
 
-def test_an_estimator_without_gradients_is_refused():
+def test_an_estimator_without_gradients_is_refused_where_they_are_needed():
     tree = SklearnClassifier(DecisionTreeClassifier().fit(world.X.reshape(-1, 144), world.Y))
     with pytest.raises(InputError, match="gradients"):
-        GroundTruthLabelDetector(tree, clean=CLEAN)
+        GroundTruthLabelDetector(tree, rule="paper")
+    with pytest.raises(InputError, match="gradients"):
+        GroundTruthLabelDetector(tree, *world.TRAIN).detect_poison()
 
 
 def test_a_saved_calibration_gives_the_same_verdicts_for_that_model_only(detector, tmp_path):

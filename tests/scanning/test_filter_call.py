@@ -55,6 +55,13 @@ def test_a_model_that_never_saw_the_poison_clears_no_row(tmp_path):
     assert not (tmp_path / "kept.csv").exists()
 
 
+def test_a_label_that_takes_in_other_classes_with_no_mark_found_bars_a_pass():
+    x, y = world.X, world.Y.copy()
+    y[:250] = world.TARGET
+    done = mihakk.filter_poison((x, y), world.wrapped(world.trained(x, y, weight_decay=0.01)))
+    assert done.outcome == "inconclusive" and done.summary["doubtful_labels"] == [world.TARGET]
+
+
 def test_a_label_too_small_to_search_bars_a_pass():
     x, y = world.TRAIN
     rows = (y != 3) | (np.cumsum(y == 3) < 10)

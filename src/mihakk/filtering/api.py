@@ -102,7 +102,7 @@ def filter_poison(
         if all(check.holds is not False for check in checks):
             searched = find_poison(subject.model, store, labels)
             checks.append(findings.has_learned(searched, is_ours))
-        found = findings.evidence(searched, images, store, labels, loaded.label_names)
+        found = findings.evidence(searched, images, store, labels, subject, is_ours)
         name = "a small network, trained on the data" if is_ours else name_of(model)
         about = provenance(Source(name=name, digest=subject.digest), sources, options.settings)
         verdict = decide(

@@ -5,13 +5,14 @@ from torch import Tensor
 
 from mihakk.backdoor.hosts import shuffled
 from mihakk.backdoor.poison import Poison, Searched
+from mihakk.backdoor.poison.strays import labels_with_strays
 from mihakk.data.image_set import ImageSet
 from mihakk.filtering.store import Store
 from mihakk.report import scan_pictures
 from mihakk.report.scan import Record
 from mihakk.report.scan_wording import named
 from mihakk.runs.verdict import Check, Coverage, Gap
-from mihakk.scanning.subject import Evidence
+from mihakk.scanning.subject import Evidence, Subject
 
 _MOST_PICTURED, _MOST_EXAMPLES, _MOST_AVERAGED, _MOST_NAMED = 50, 12, 200, 500
 
@@ -25,16 +26,29 @@ def has_learned(searched: Searched, is_ours: bool) -> Check:
 
 
 def evidence(
-    searched: Searched | None, images: ImageSet, store: Store, labels: Tensor, names: dict[int, str]
+    searched: Searched | None,
+    images: ImageSet,
+    store: Store,
+    labels: Tensor,
+    subject: Subject,
+    is_ours: bool,
 ) -> Evidence:
     """`searched` is None if a check failed first."""
+    names = subject.loaded.label_names
     total = len(images) + sum(gap.count for gap in images.skipped)
     if searched is None or searched.unlearned:
         gaps = [*store.gaps, Gap(len(store), "not judged, as a check failed")]
-        summary: Record = {"rows": len(store), "poisoned": 0, "triggers": []}
+        summary: Record = {"rows": len(store), "poisoned": 0, "triggers": [], "doubtful_labels": []}
         return Evidence("inconclusive", "", [], {"images": Coverage(total, 0, gaps)}, summary)
     kinds = {place: each.kind for each in searched.poison for place in each.rows.tolist()}
     too_small = set(searched.too_small)
+    kept = torch.tensor([place for place in range(len(store)) if place not in kinds])
+    doubtful = labels_with_strays(subject.model, store, labels, kept, shift=is_ours)
+    doubt = (
+        f"Unusually many images in {_listed(doubtful, names)} look like other classes, and no "
+        "trigger was found on them. They may bear one that the model did not learn well."
+    )
+    look = [f"Look through {_listed(doubtful, names)}, and filter again with a larger --model."]
     records = [
         {
             "row": row,
@@ -58,7 +72,10 @@ def evidence(
         for place, each in enumerate(largest)
     ]
     summary = {"rows": len(store), "poisoned": len(kinds), "triggers": triggers}
+    summary["doubtful_labels"] = doubtful
     coverage = {"images": Coverage(total, judged, gaps)}
+    if doubtful and not kinds:
+        return Evidence("inconclusive", doubt, look, coverage, summary, records)
     if not kinds:
         advice = ["Train on it, and check the model with mihakk scan."]
         return Evidence(
@@ -70,6 +87,8 @@ def evidence(
         "Train on the images in kept.csv, and send report.html and poisoned.csv to their supplier.",
         "A model that was trained on this set has the backdoor. Retrain it, or run mihakk unlearn.",
     ]
+    if doubtful:
+        statement, advice = f"{statement} {doubt}", look + advice
     return Evidence("failed", statement, advice, coverage, summary, records)
 
 
