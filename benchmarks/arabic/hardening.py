@@ -6,9 +6,7 @@ Each model and figure is kept in the cache, so a killed run carries on. Delete i
 
 import argparse
 import json
-import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -87,20 +85,6 @@ def seconds(name):
     return {"rows": TIMED_ROWS, **found}
 
 
-def peak_megabytes(name, way):
-    """Of one step on long texts, in a process of its own."""
-    model = load_classifier(model_of(name))
-    texts, labels = load(SETTINGS[name].data, "train", words=None)
-    rows = sorted(range(len(texts)), key=lambda row: -len(texts[row]))[:32]
-    WAYS[way](*model, [texts[row] for row in rows], [labels[row] for row in rows])
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-
-
-def memory(name):
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        return {way: pool.submit(peak_megabytes, name, way).result() for way in WAYS}
-
-
 def figure(name, folder, what):
     def measure():
         model = load_classifier(str(folder))
@@ -122,12 +106,9 @@ if __name__ == "__main__":
     parser.add_argument("model", nargs="?", default="minilm-labr", choices=SETTINGS)
     name = parser.parse_args().model
     model_of(name)
-    # First, as a child starts with its parent's peak.
-    peaks = kept(f"{name}-hardening-memory", lambda: memory(name))
     stages = {
         when: {what: figure(name, folder, what) for what in ("clean", *ATTACK_ROWS)}
         for when, folder in (("before", CACHE / name), ("after", hardened(name)))
     }
     timed = kept(f"{name}-hardening-seconds", lambda: seconds(name))
-    costs = {"seconds": timed, "megabytes": peaks}
-    save_result(f"arabic_hardening_{name}", {"rows": ACCURACY_ROWS, **costs, **stages})
+    save_result(f"arabic_hardening_{name}", {"rows": ACCURACY_ROWS, "seconds": timed, **stages})

@@ -146,15 +146,13 @@ def hardening(name):
     undone = [stage["clean"]["undone"] for stage in (before, after)]
     cells = [f"{share['value']:.0%} of {share['total']:,}" for share in undone]
     rows.append(["Real slips that cannot change the tokens", *cells, ""])
-    timed, peaks = result["seconds"], result["megabytes"]
+    timed = result["seconds"]
     return (
         f"**{SETTINGS[name].title}**\n\n"
         f"{markdown_table(['', 'Before', 'After', 'Change'], rows)}\n\n"
         f"Its training takes {timed['hardening'] / timed['plain']:.1f} times as long as a plain "
         f"epoch: {timed['hardening']:.0f} s against {timed['plain']:.0f} s on {timed['rows']} rows."
         f" `transformers.Trainer` takes {timed['Trainer']:.0f} s for that plain epoch."
-        f" On a batch of the longest texts it peaks at {peaks['Trainer'] / 1024:.1f} GB, and our "
-        f"loop at {peaks['plain'] / 1024:.1f} GB."
         f"\n\n{provenance(result)}"
     )
 
