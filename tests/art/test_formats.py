@@ -218,10 +218,11 @@ def test_no_code_in_an_exported_program_runs(tmp_path, monkeypatch):
     program = json.loads(files["m/models/model.json"]) | {"guards_code": ["open('ran', 'w')"]}
     opened(**{"model.pt": pickle.dumps(Planted()), "model.json": json.dumps(program)})
     for target in "torch.save", "torch.ops.aten.from_file.default", "torch.ops.aten.save.default":
-        inputs = [{"name": "filename", "arg": {"as_string": "ran"}, "kind": 1}]
-        program["graph_module"]["graph"]["nodes"][0] |= {"target": target, "inputs": inputs}
-        with pytest.raises(InputError, match="no tensor operation"):
-            opened(**{"model.json": json.dumps(program)})
+        for declared in "as_string", "as_int":  # the file may lie about an argument's type
+            inputs = [{"name": "filename", "arg": {declared: "ran"}, "kind": 1}]
+            program["graph_module"]["graph"]["nodes"][0] |= {"target": target, "inputs": inputs}
+            with pytest.raises(InputError, match="no tensor operation"):
+                opened(**{"model.json": json.dumps(program)})
     config = files["m/data/weights/model_weights_config.json"].replace(
         b'pickle": false', b'pickle": true'
     )

@@ -8,6 +8,7 @@ import json
 import operator
 import zipfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -117,7 +118,7 @@ class _Graph(nn.Module):
         for name in last.keys() - set(_names(self._outputs)):
             self._spent[last[name]].append(name)
         for node in self._nodes:
-            _vet(node)
+            _operator(node["target"])  # so that a bad step is refused before any runs
 
     def forward(self, x: Tensor) -> Tensor:
         known = {name: getattr(self, attribute) for name, attribute in self._attributes.items()}
@@ -134,21 +135,13 @@ class _Graph(nn.Module):
         return known[_names(self._outputs)[0]]
 
 
-def _vet(node: Entry) -> None:
-    _operator(node["target"])
-    for each in node["inputs"]:
-        if "as_string" in each["arg"]:
-            schema = getattr(_operator(node["target"]), "_schema", None)
-            texts = {a.name for a in getattr(schema, "arguments", ()) if "str" in str(a.type)}
-            if not texts or texts - _TEXT_ARGUMENTS:
-                raise ValueError(f"its step {node['target']} is no tensor operation")
-
-
+@cache
 def _operator(target: str) -> Callable[..., Any]:
     match target.split("."):
         case ["torch", "ops", "aten", name, form] if not name.startswith("__"):
             found = getattr(getattr(torch.ops.aten, name), form)
-            if isinstance(found, torch._ops.OpOverload):
+            texts = {each.name for each in found._schema.arguments if "str" in str(each.type)}
+            if isinstance(found, torch._ops.OpOverload) and texts <= _TEXT_ARGUMENTS:
                 return found
         case ["_operator", name] if name in _ARITHMETIC:
             return getattr(operator, name)
