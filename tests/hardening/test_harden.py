@@ -107,6 +107,12 @@ def test_a_run_begun_with_earlier_edits_is_not_finished_with_new_ones(harden, tm
     assert status == 2 and "an earlier release's edits" in printed
 
 
+def test_a_run_judged_by_a_chosen_recipe_is_not_taken_for_a_default_one(harden):
+    assert harden("--attack-rows", 1, "--epochs", 1, "--recipe", "ar-attack1")[0] != 2
+    status, printed = harden("--attack-rows", 1, "--epochs", 1)
+    assert status == 2 and "another run" in printed
+
+
 def test_the_source_is_never_overwritten(harden, tiny_bert, tmp_path):
     (tmp_path / "link").symlink_to(tiny_bert)
     source = contents(tiny_bert)

@@ -24,6 +24,8 @@ from mihakk.runs.verdict import Check, Verdict, decide
 from mihakk.user_code import names_python_object
 from mihakk.victims.huggingface import TransformerVictim, load_classifier
 
+_EARLIER_DEFAULTS = ["ar-natural", "ar-spelling", "ar-typos"]
+
 
 class Hardened(dict[str, Any]):
     """The content of hardening.json, with the `verdict` and the content of summary.json."""
@@ -75,8 +77,10 @@ def harden_into(
     earlier = InputError(f"{out} was begun with an earlier release's edits. Choose another --out.")
     if has_earlier_edits and "after" not in folder.record:
         raise earlier
-    if "options" in folder.record and tuple(options.recipes) == HardeningOptions.recipes:
-        options = replace(options, recipes=folder.record["options"]["recipes"])
+    recorded = folder.record.get("options", {}).get("recipes")
+    is_earlier = has_earlier_edits or recorded == _EARLIER_DEFAULTS
+    if is_earlier and tuple(options.recipes) == HardeningOptions.recipes:
+        options = replace(options, recipes=recorded)
     model, tokenizer = load_classifier(str(source))
     asked = Model(TransformerVictim(model, tokenizer), examples.first_texts(16))
     for part in filter(None, (examples, test)):
