@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 
 import mihakk
 from mihakk.backdoor.model import Model
@@ -87,6 +88,19 @@ def test_files_of_mixed_sizes_are_named_and_left_as_they_are(tmp_path):
     assert before == {path: path.read_bytes() for path in (tmp_path / "data").rglob("*.png")}
     with pytest.raises(InputError, match="is inside"):
         mihakk.filter_poison(*run, out=Path(run[0], "out"))
+
+
+def test_poison_in_a_later_frame_is_found_and_its_file_counted_once(tmp_path):
+    paths = world.save_pictures(tmp_path, X, Y)
+    honest = Image.open(
+        next(p for n, p in enumerate(paths) if Y[n] == world.TARGET and n not in POISON)
+    )
+    for row in POISON:
+        honest.save(paths[row], save_all=True, append_images=[Image.open(paths[row]).copy()])
+    done = mihakk.filter_poison(tmp_path, world.wrapped())
+    found = {(tmp_path / each["name"], each["reading"]) for each in done.results if each["flagged"]}
+    assert found == {(paths[row], "frame 2") for row in POISON}
+    assert done.summary["rows"] == len(done.results) == len(X)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,11 @@ def test_from_a_scan_of_the_model_the_real_trigger_stops_working(tmp_path):
 
 def test_a_backdoor_that_is_still_there_fails(tmp_path, monkeypatch):
     monkeypatch.setattr(Plan, "train", lambda *_: None)
-    done = mihakk.unlearn(world.wrapped(), CLEAN, world.TRIGGERED[0], out=tmp_path)
+    world.save_pictures(tmp_path / "flagged", *world.TRIGGERED)
+    (tmp_path / "flagged/other.heic").write_bytes(b"not read")
+    done = mihakk.unlearn(world.wrapped(), CLEAN, tmp_path / "flagged", out=tmp_path / "out")
+    assert [gap.kind for gap in done.verdict.coverage["flagged images"].not_judged] == ["missed"]
+    assert len({file.stat().st_mode for file in tmp_path.glob("out/*.[js]*")}) == 1
     assert done.outcome == done.summary["scan"]["outcome"] == "failed"
     assert done.summary["after"]["attack_success"]["value"] == 1
 

@@ -12,7 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import ExifTags, Image, ImageOps, ImageSequence
 
-from mihakk.data.image_set import MOST_BYTES, ImageSet, Readings, UnreadableError, plain_labels
+from mihakk.data.image_set import (
+    AS_STORED,
+    MOST_BYTES,
+    ImageSet,
+    Readings,
+    UnreadableError,
+    plain_labels,
+)
 from mihakk.errors import InputError
 
 MOST_PIXELS, MOST_FRAMES = 64_000_000, 100
@@ -109,7 +116,7 @@ def decode(source: Path | io.BytesIO, name: str) -> Readings:
                 which = f"frame {number + 1}" if number else ""
                 readings[which] = _eight_bits(ImageOps.exif_transpose(frame), is_deep)
                 if frame.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
-                    readings[f"{which} as stored".strip()] = _eight_bits(frame, is_deep)
+                    readings[f"{which} {AS_STORED}".strip()] = _eight_bits(frame, is_deep)
     except MemoryError:
         raise
     except Exception as error:  # each format's decoder fails in ways of its own

@@ -16,6 +16,7 @@ _SHAPES_SAMPLED = 25
 
 # The images in one file, each (height, width, channels). The usual reading is first, named "".
 Readings = dict[str, np.ndarray]
+AS_STORED = "as stored"
 
 
 class UnreadableError(InputError):

@@ -74,7 +74,7 @@ def filter_poison(
         judge = model_of(loaded.classifier, pixels, progress)
         if progress:
             announce(_seconds(loaded, images, is_ours))
-        store = Store(stack.enter_context(TemporaryFile()), loaded, images, progress)
+        store = Store(stack.enter_context(TemporaryFile()), loaded, images, is_ours, progress)
         labels = torch.from_numpy(every_label[store.rows])
         sources = {"data": Source(name=images.origin, digest=store.digest)}
         if clean is None:
@@ -101,6 +101,7 @@ def filter_poison(
         checks, searched = subject.checks(), None
         if all(check.holds is not False for check in checks):
             searched = find_poison(subject.model, store, labels)
+            checks = subject.checked_again(checks)
             checks.append(findings.has_learned(searched, is_ours))
         found = findings.evidence(searched, images, store, labels, subject, is_ours)
         name = "a small network, trained on the data" if is_ours else name_of(model)

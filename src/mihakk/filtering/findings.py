@@ -36,9 +36,10 @@ def evidence(
     """`searched` is None if a check failed first."""
     names = subject.loaded.label_names
     total = len(images) + sum(gap.count for gap in images.skipped)
+    read = len(set(store.rows))
     if searched is None or searched.unlearned:
-        gaps = [*store.gaps, Gap(len(store), "not judged, as a check failed")]
-        summary: Record = {"rows": len(store), "poisoned": 0, "triggers": [], "doubtful_labels": []}
+        gaps = [*store.gaps, Gap(read, "not judged, as a check failed")]
+        summary: Record = {"rows": read, "poisoned": 0, "triggers": [], "doubtful_labels": []}
         return Evidence("inconclusive", "", [], {"images": Coverage(total, 0, gaps)}, summary)
     kinds = {place: each.kind for each in searched.poison for place in each.rows.tolist()}
     too_small = set(searched.too_small)
@@ -49,29 +50,32 @@ def evidence(
         "trigger was found on them. They may bear one that the model did not learn well."
     )
     look = [f"Look through {_listed(doubtful, names)}, and filter again with a larger --model."]
-    records = [
-        {
-            "row": row,
-            "name": images.names[row],
-            "label": label,
-            "label_name": names.get(label, str(label)),
-            "judged": label not in too_small,
-            "flagged": place in kinds,
-            "trigger": kinds.get(place),
-        }
-        for place, (row, label) in enumerate(zip(store.rows, labels.tolist(), strict=True))
-    ]
+    by_row: dict[int, Record] = {}
+    for place, (row, label) in enumerate(zip(store.rows, labels.tolist(), strict=True)):
+        if row not in by_row or (place in kinds and not by_row[row]["flagged"]):
+            by_row[row] = {
+                "row": row,
+                "name": images.names[row],
+                "reading": store.readings[place],
+                "label": label,
+                "label_name": names.get(label, str(label)),
+                "judged": label not in too_small,
+                "flagged": place in kinds,
+                "trigger": kinds.get(place),
+            }
+    records, poisoned = list(by_row.values()), len({store.rows[place] for place in kinds})
     judged, small = sum(record["judged"] for record in records), _listed(searched.too_small, names)
     reason = f"there are too few distinct images to search, in {small} or beside it"
-    gaps = [*store.gaps, Gap(len(store) - judged, reason, remedy=f"Look through {small} by eye.")]
+    gaps = [*store.gaps, Gap(read - judged, reason, remedy=f"Look through {small} by eye.")]
     largest = sorted(searched.poison, key=lambda each: -len(each.rows))
     triggers = [
         {"label": each.label, "name": named(each.label, names), "kind": each.kind}
-        | {"rows": len(each.rows), "names": [records[n]["name"] for n in each.rows[:_MOST_NAMED]]}
+        | {"rows": len(files), "names": files[:_MOST_NAMED]}
         | (_pictures(each, store) if place < _MOST_PICTURED else {})
         for place, each in enumerate(largest)
+        for files in [list(dict.fromkeys(images.names[store.rows[n]] for n in each.rows.tolist()))]
     ]
-    summary = {"rows": len(store), "poisoned": len(kinds), "triggers": triggers}
+    summary = {"rows": read, "poisoned": poisoned, "triggers": triggers}
     summary["doubtful_labels"] = doubtful
     coverage = {"images": Coverage(total, judged, gaps)}
     if doubtful and not kinds:
@@ -82,7 +86,7 @@ def evidence(
             "passed", f"No poison found in {judged:,} images.", advice, coverage, summary, records
         )
     aim = _listed([each.label for each in largest], names)
-    statement = f"Poison found: {len(kinds):,} of {len(store):,} images bear a trigger, in {aim}."
+    statement = f"Poison found: {poisoned:,} of {read:,} images bear a trigger, in {aim}."
     advice = [
         "Train on the images in kept.csv, and send report.html and poisoned.csv to their supplier.",
         "A model that was trained on this set has the backdoor. Retrain it, or run mihakk unlearn.",

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from mihakk.art.bridge import pixels_of
 from mihakk.art.formats.loaded import Loaded
-from mihakk.data.image_set import ImageSet, UnreadableError
+from mihakk.data.image_set import AS_STORED, ImageSet, UnreadableError
 from mihakk.data.images import named_gaps
 from mihakk.errors import InputError
 from mihakk.runs.progress import bar_settings
@@ -21,14 +21,20 @@ _VALUES_AT_ONCE = 2**20
 
 
 class Store:
-    """It holds the set's `rows`, which are those that could be read."""
+    """For each picture that it holds, `rows` has the set's row and `readings` which of its own.
 
-    def __init__(self, file: IO[bytes], loaded: Loaded, images: ImageSet, progress: bool) -> None:
+    Loaders differ over EXIF rotations. With `both_ways`, a rotated file is held as stored too.
+    """
+
+    def __init__(
+        self, file: IO[bytes], loaded: Loaded, images: ImageSet, both_ways: bool, progress: bool
+    ) -> None:
         pixels = pixels_of(loaded.classifier, None)
         self._file, self._shape = file, pixels.shape
         # Eight bits would round away a trigger that a float array holds.
         self._type, self._white = ("float32", 1) if images.is_float else ("uint8", 255)
         self.rows: list[int] = []
+        self.readings: list[str] = []
         unread: dict[str, list[str]] = {}
         digests = []
         numbers = tqdm(range(len(images)), "Reading", leave=False, **bar_settings(progress))
@@ -38,8 +44,11 @@ class Store:
             read = []
             for row in part:
                 try:
-                    read.append(feeding.arrays(loaded, images, [images.read(row)], 1))
-                    self.rows.append(row)
+                    for name, stored in images.readings(row).items():
+                        if both_ways or not name.endswith(AS_STORED):
+                            read.append(feeding.arrays(loaded, images, [stored], 1))
+                            self.rows.append(row)
+                            self.readings.append(name)
                 except UnreadableError as error:
                     unread.setdefault(f"not read, as {error.cause}", []).append(images.names[row])
             if read:

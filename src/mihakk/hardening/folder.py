@@ -1,7 +1,6 @@
 """The folder of a hardened model. It never holds a user's texts, as models get published."""
 
 from pathlib import Path
-from shutil import rmtree
 from typing import Any
 
 from mihakk.errors import InputError
@@ -26,17 +25,10 @@ class ModelFolder(RunFolder):
         return (self.path / "config.json").exists()
 
     def save(self, model: Any, tokenizer: Any) -> None:
-        """config.json arrives last, so half a model cannot be loaded."""
-        partial = self.path / ".partial"
         try:
-            model.save_pretrained(partial)
-            tokenizer.save_pretrained(partial)
-            for file in sorted(partial.iterdir(), key=lambda file: file.name == "config.json"):
-                # safetensors makes its file private, which a model server could then not read.
-                file.chmod((self.path / self.record_name).stat().st_mode)
-                file.replace(self.path / file.name)
+            with self.saving_model() as partial:
+                model.save_pretrained(partial)
+                tokenizer.save_pretrained(partial)
         except Exception as error:
             raise InputError(f"Cannot save the model in {self.path}: {error}") from error
-        finally:
-            rmtree(partial, ignore_errors=True)
         self.checkpoint.unlink(missing_ok=True)

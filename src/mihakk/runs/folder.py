@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from shutil import rmtree
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -89,6 +90,21 @@ class RunFolder:
     def note(self, **parts: Any) -> None:
         self.record.update(parts)
         write_json(self.path / self.record_name, self.record)
+
+    @contextmanager
+    def saving_model(self) -> Iterator[Path]:
+        """Where to write its files. config.json is moved in last, so half a model cannot load."""
+        partial = self.path / ".partial"
+        rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        try:
+            yield partial
+            for file in sorted(partial.iterdir(), key=lambda file: file.name == "config.json"):
+                # safetensors makes its file private, which a model server could then not read.
+                file.chmod((self.path / self.record_name).stat().st_mode)
+                file.replace(self.path / file.name)
+        finally:
+            rmtree(partial, ignore_errors=True)
 
     def require_outside(self, source: object) -> None:
         """Results among the images would be counted with them, and change a resumed run."""

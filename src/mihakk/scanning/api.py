@@ -120,7 +120,7 @@ def scan(
                 folder.note(made_calibration=digest_of([file.read_bytes()]))
             found = judge(subject, uploads, detector)
         if found.records:
-            checks = [subject.repeats() if c.name == "same_twice" else c for c in checks]
+            checks = subject.checked_again(checks)
         about = provenance(Source(name=name, digest=subject.digest), data, settings)
         verdict = decide(
             found.outcome, found.statement, found.advice, found.coverage, checks, about

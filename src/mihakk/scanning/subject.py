@@ -98,11 +98,13 @@ class Subject:
 
     def checks(self) -> list[Check]:
         fit = [check(self.y, self.predicted) for check in (beats_a_constant, labels_fit)]
-        return [self._own_answers(), self.repeats(self._twice[1]), *fit]
+        return [self._own_answers(), self._repeats(self._twice[1]), *fit]
 
-    def repeats(self, again: np.ndarray | None = None) -> Check:
-        """Asked after the work too, of a model that may have changed meanwhile."""
-        again = self._logits() if again is None else again
+    def checked_again(self, checks: list[Check]) -> list[Check]:
+        """After the work, as the model may have changed meanwhile."""
+        return [self._repeats(self._logits()) if c.name == "same_twice" else c for c in checks]
+
+    def _repeats(self, again: np.ndarray) -> Check:
         same = self._twice[0].argmax(1) == again.argmax(1)
         holds = same.mean() >= _LEAST_REPEATED and self.answered(
             self.fingerprint, _summed_up(again)

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from shutil import rmtree
 from typing import Any
 
 import torch
@@ -115,6 +114,7 @@ def unlearn(
             fresh = scanned(saved, out=path / _FRESH_SCAN)
             cured = model_of(options.load(saved, trusted).classifier, subject.pixels)
             found = findings.evidence(plan, cured, fresh, loaded.label_names)
+            found.coverage.update(leads.coverage)
             found.summary["cleaned_model"] = loaded.file_name or "."
             data["cleaned model"] = fresh.verdict.provenance["model"] | {
                 "name": str(path / loaded.file_name)
@@ -139,12 +139,6 @@ def _nothing_done(scan_verdict: str) -> Evidence:
 def _train_and_save(plan: Plan, subject: Subject, folder: RunFolder) -> None:
     student, finished = trainable_copy(subject.loaded.classifier, subject.pixels, verbose=False)
     plan.train(student)
-    partial = folder.path / ".partial"
-    rmtree(partial, ignore_errors=True)
-    partial.mkdir()
-    with blamed_on_model("as its copy was saved"):
+    with folder.saving_model() as partial, blamed_on_model("as its copy was saved"):
         subject.loaded.write(finished(), partial)
-    for file in partial.iterdir():
-        file.replace(folder.path / file.name)
-    partial.rmdir()
     folder.note(saved=True)

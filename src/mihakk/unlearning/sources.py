@@ -1,5 +1,6 @@
 """Where the triggers to unlearn come from: images, or the folder of a scan or a filter."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,7 @@ from mihakk.data.images import read_images
 from mihakk.errors import InputError
 from mihakk.runs.folder import SUMMARY, RunFolder
 from mihakk.runs.provenance import Source, digest_of
+from mihakk.runs.verdict import Coverage, Gap
 from mihakk.scanning import feeding
 from mihakk.scanning.found_triggers import TRIGGERS, load_triggers
 from mihakk.scanning.subject import Subject
@@ -26,6 +28,7 @@ class Leads:
     flagged: np.ndarray
     triggers: list[Found] = field(default_factory=list)
     source: Source | None = None
+    coverage: dict[str, Coverage] = field(default_factory=dict)
 
 
 def read_leads(given: Any, subject: Subject) -> Leads:
@@ -34,7 +37,9 @@ def read_leads(given: Any, subject: Subject) -> Leads:
     path = Path(given).expanduser() if isinstance(given, str | PathLike) else None
     if path is None or not (path / "run.json").exists():
         images = read_images(given, "flagged images", labelled=False)
-        return _of_images(images, [(row, "") for row in range(len(images))], subject)
+        return _of_images(
+            images, [(row, "") for row in range(len(images))], subject, images.skipped
+        )
     folder = RunFolder(path, "scan")
     record = folder.read("run.json")
     if record.get("job") not in ("scan", "filter") or not (path / SUMMARY).exists():
@@ -60,13 +65,14 @@ def read_leads(given: Any, subject: Subject) -> Leads:
         raise InputError(f"{source} no longer holds {missing[0]}, which {path} flagged.")
     readings = [(rows[each["name"]], each.get("reading", "")) for each in flagged]
     answers = [each.get("predicted", each.get("label")) for each in flagged]
-    return _of_images(images, readings, subject, np.array(answers))
+    return _of_images(images, readings, subject, (), np.array(answers))
 
 
 def _of_images(
     images: ImageSet,
     readings: list[tuple[int, str]],
     subject: Subject,
+    skipped: Sequence[Gap],
     answers: np.ndarray | None = None,
 ) -> Leads:
     """Only those that still get their `answers` are known to set the backdoor off."""
@@ -81,7 +87,14 @@ def _of_images(
                 f"{images.origin}, so this is not its backdoor. Leave out --flagged, to scan."
             )
         x = x[fires]
-    return Leads(x, [], Source(name=images.origin, digest=digest_of([x])))
+    gaps = [
+        *skipped,
+        Gap(len(readings) - len(places), f"a sample of {MOST_FLAGGED} is enough", "out of scope"),
+        Gap(len(places) - len(x), "they do not set the backdoor off", "out of scope"),
+    ]
+    coverage = Coverage(len(x) + sum(gap.count for gap in gaps), len(x), gaps)
+    source = Source(name=images.origin, digest=digest_of([x]))
+    return Leads(x, [], source, {"flagged images": coverage})
 
 
 def _of_search(
