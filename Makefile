@@ -8,7 +8,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest
 # Compiling only what gets imported is minutes quicker, if the bytecode may be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-transformers-4 test-transformers-5 lint
+.PHONY: demo test test-transformers-4 test-transformers-5 test-language-model lint
 
 demo: $(VENV)/.installed
 	$(BIN)/mihakk demo
@@ -22,6 +22,11 @@ test-transformers-4: $(VENV)/.installed-dev
 test-transformers-5: $(VENV)/.installed-dev $(TRANSFORMERS_5)/.installed
 	PYTHONPATH=$(abspath $(TRANSFORMERS_5)) $(PYTEST) -m transformers -p no:cacheprovider \
 		--ignore tests/test_docs.py --ignore tests/cli/test_contract.py
+
+# Not part of `make test`: it downloads a model, and takes minutes.
+test-language-model: $(VENV)/.installed-dev $(TRANSFORMERS_5)/.installed
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt fastapi uvicorn python-multipart
+	MIHAKK_REAL_SERVER=1 PYTHONPATH=$(abspath $(TRANSFORMERS_5)) $(PYTEST) tests/victims/test_real_server.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -39,7 +44,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,lora,onnx,tensorflow,timm]'
+	$(INSTALL) '.[dev,lora,onnx,openai,tensorflow,timm]'
 	@# ART writes its settings at first import, and fails if two processes do so at once.
 	$(BIN)/python -c 'import art'
 	touch $@ $(VENV)/.installed

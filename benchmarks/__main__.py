@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 STEPS = {
-    "arabic": "rates realism strength speed scale paper hardening "
+    "arabic": "rates realism strength labels_only speed scale paper hardening "
     "hardening:distilbert-tweets tables",
     "backdoor": "detection uploads scan_judge scanning speed filtering large_model scale removal "
     "screening filter_files paper pipelines zoo tables",

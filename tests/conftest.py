@@ -10,7 +10,7 @@ from hypothesis import settings
 from mihakk.cli import main
 
 gc.set_threshold(50_000)  # the frameworks make millions of objects and little garbage
-os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["HF_HUB_OFFLINE"] = "0" if "MIHAKK_REAL_SERVER" in os.environ else "1"
 os.environ.setdefault("USE_TORCH", "1")
 
 # TextAttack tries to download NLTK's data at import, unless its cache says that it has done so.
@@ -57,3 +57,8 @@ def mihakk_command(tmp_path, monkeypatch, capsys):
         return exit.value.code, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_for_models_that_fail(monkeypatch):
+    monkeypatch.setattr("mihakk.victims.retries.WAITS", (0,) * 5)

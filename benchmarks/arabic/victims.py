@@ -31,6 +31,7 @@ class Setting:
 SETTINGS = {
     "minilm-labr": Setting("MiniLM on LABR", "labr", 500, MINILM),
     "ngram-labr": Setting("Character n-grams on LABR", "labr", 500),
+    "small-labr": Setting("MiniLM, first two layers, on LABR", "labr", 150, MINILM, layers=2),
     "distilbert-labr": Setting(
         "Multilingual DistilBERT, first two layers, on LABR",
         "labr",

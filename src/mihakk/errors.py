@@ -12,6 +12,10 @@ class InputError(ValueError):
     """Bad input. The message names the cause, and the command line shows it with no traceback."""
 
 
+class OutageError(InputError):
+    """The model can answer nothing for now. It ends the run, where other errors cost one row."""
+
+
 def one_line(text: str) -> str:
     """With escapes for whatever could forge another line, or disguise this one."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)

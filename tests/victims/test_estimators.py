@@ -10,7 +10,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
@@ -71,13 +70,6 @@ def test_one_vs_rest_with_one_answer_is_read():
     assert len(model.classes_) == 3 and assert_answers_are_predicts(model, model)
 
 
-@pytest.mark.parametrize("wrapper", [OneVsRestClassifier, MultiOutputClassifier])
-def test_a_multi_label_estimator_is_refused(wrapper):
-    sets = np.column_stack([LABELS, ["لا" in text for text in TRAIN]])
-    with pytest.raises(InputError, match="multi-label"):
-        audit(fitted(wrapper(LogisticRegression()), sets), TEXTS)
-
-
 REFUSED = {
     "floats": (lambda p: p.round(), "labels"),
     "signs": (lambda p: np.sign(p - 0.5), "labels"),
@@ -94,7 +86,7 @@ REFUSED = {
 def test_outputs_that_are_no_scores_of_classes_are_refused(form, rows):
     output, cause = REFUSED[form]
     with pytest.raises(InputError, match=cause):
-        audit(lambda texts: output(positive(texts)), TEXTS[:rows])
+        audit(lambda texts: output(positive(texts)), TEXTS[:rows], recipes="ar-attack5")
     with pytest.raises((InputError, TypeError), match=f"{cause}|numpy.str_"):  # TextAttack's own
         ArSpelling.build(FunctionWrapper(lambda t: output(positive(t)))).attack(TEXTS[0], 1)
 

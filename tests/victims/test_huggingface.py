@@ -74,10 +74,9 @@ def test_answers_do_not_depend_on_the_batch(kind, pad, tokenizer):
     [
         (None, 1, "threshold"),
         ("regression", 1, "threshold"),
-        ("multi_label_classification", 2, "multi-label"),
     ],
 )
-def test_models_without_one_class_a_text_are_refused(problem, outputs, cause, tokenizer):
+def test_a_rating_with_no_threshold_is_refused(problem, outputs, cause, tokenizer):
     model = small_classifier("bert", num_labels=outputs, problem_type=problem)
     model.classifier.bias.data += 3
     model.classifier.weight.data *= 0.2
@@ -119,8 +118,8 @@ def test_forgetting_asks_the_model_again(tiny_bert):
     victim.probabilities(TEXTS, True)
     victim.transformer.model.classifier.bias.data[0] += 100
     assert victim.probabilities(TEXTS, True).argmax(1).any()
-    victim.forget()
-    assert not victim.probabilities(TEXTS, True).argmax(1).any()
+    with victim.asked_again():
+        assert not victim.probabilities(TEXTS, True).argmax(1).any()
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from hashlib import blake2b
 from typing import NamedTuple
@@ -10,8 +11,8 @@ import numpy as np
 from cachetools import LRUCache
 
 from mihakk.attack.search import QueryFailed
-from mihakk.errors import InputError, model_raised
-from mihakk.victims.scores import Matrix
+from mihakk.errors import InputError, OutageError, model_raised
+from mihakk.victims.decisions import Matrix
 from mihakk.victims.victim import Victim
 
 # Far more than the searches under way can ask, and a bound on memory.
@@ -80,6 +81,8 @@ class Engine:
             return [self._empty_reply if r.texts == [""] else next(others) for r in requests]
         try:
             return list(self._score(requests))
+        except OutageError:
+            raise
         except Exception:
             replies = [self._answer_alone(request) for request in requests]
         if any(isinstance(reply, QueryFailed) for reply in replies):
@@ -92,9 +95,11 @@ class Engine:
             raise reply
         return reply
 
-    def forget(self) -> None:
+    @contextmanager
+    def asking_again(self, once_a_run: bool = False) -> Iterator[None]:
         self._remembered.clear()
-        self.victim.forget()
+        with self.victim.asked_again(once_a_run):
+            yield
 
     @cached_property
     def _empty_reply(self) -> Matrix | QueryFailed:
@@ -103,6 +108,8 @@ class Engine:
     def _answer_alone(self, request: Request) -> Matrix | QueryFailed:
         try:
             return self._score([request])[0]
+        except OutageError:
+            raise
         except InputError as error:
             return QueryFailed(str(error))
         except Exception as error:
@@ -113,9 +120,10 @@ class Engine:
         if self._known_good_text is None:
             return
         try:
-            self.victim.probabilities([self._known_good_text], True)
+            with self.victim.asked_again():
+                self.victim.probabilities([self._known_good_text], True)
         except Exception as error:
-            raise InputError(f"The model has stopped answering. {error}") from error
+            raise OutageError(f"The model has stopped answering. {error}") from error
 
     def _score(self, requests: Sequence[Request]) -> list[Matrix]:
         rows: dict[bytes, bytes] = {}

@@ -41,16 +41,16 @@ class Prospects:
     def __init__(self, edits_by_word: Sequence[Sequence[Edit]], rng: random.Random) -> None:
         self.edits = [edit for edits in edits_by_word for edit in edits]
         self.word = np.repeat(np.arange(len(edits_by_word)), [len(e) for e in edits_by_word])
-        self._kind = _numbered([edit.kind for edit in self.edits])
+        self._kind = numbered([edit.kind for edit in self.edits])
         self._groups = [
             (1.0, self.word),
-            (_SAME_LETTER_WEIGHT, _numbered([edit.start for edit in self.edits])),
+            (_SAME_LETTER_WEIGHT, numbered([edit.start for edit in self.edits])),
             (
                 _SAME_KIND_WEIGHT,
-                _numbered(zip(self.word.tolist(), self._kind.tolist(), strict=True)),
+                numbered(zip(self.word.tolist(), self._kind.tolist(), strict=True)),
             ),
         ]
-        self._change = _numbered([edit[1:] for edit in self.edits])
+        self._change = numbered([edit[1:] for edit in self.edits])
         self._prior_strength = np.array(
             [
                 1.0 if edit.before or edit.after.isspace() else _INSERTION_STRENGTH
@@ -164,6 +164,6 @@ class Prospects:
         )
 
 
-def _numbered(values: Iterable[Hashable]) -> Indices:
+def numbered(values: Iterable[Hashable]) -> Indices:
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(value, len(numbers)) for value in values])

@@ -10,6 +10,7 @@ from mihakk.arabic.words import Word
 from mihakk.attack.csf import PaperSearch
 from mihakk.attack.draws import RandomDraws
 from mihakk.attack.greedy import GreedySearch
+from mihakk.attack.label_search import LabelSearch
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Recipe:
 
     name: str
     edits: str | Callable[[Word], list[Edit]]
-    search: PaperSearch | GreedySearch | RandomDraws
+    search: PaperSearch | GreedySearch | LabelSearch | RandomDraws
 
     def edits_of(self, word: Word) -> list[Edit]:
         if isinstance(self.edits, str):
@@ -36,8 +37,16 @@ class Recipe:
         record = {"max_edits": search.max_edits, "stops_at_first_flip": stops}
         if isinstance(search, RandomDraws):
             record["draws"] = search.draws
+        if isinstance(search, LabelSearch):
+            record["labels_only"] = True
         is_ours = isinstance(self.edits, str) and self.edits != "auditory"
         return record | {"edits": EDITS_VERSION} if is_ours else record
+
+    def without_scores(self) -> Self | None:
+        """For a model that gives labels only. The paper's search has no such form."""
+        if isinstance(self.search, GreedySearch):
+            return replace(self, search=LabelSearch(self.search.max_edits))
+        return None if isinstance(self.search, PaperSearch) else self
 
     def limited_to(self, max_edits: int | None) -> Self:
         """The paper's recipes are named for their edits, so a limit can only lower them."""

@@ -6,9 +6,11 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 
 from mihakk.arabic.edit import Edit, apply_edits
 from mihakk.arabic.orthography import other_words
+from mihakk.victims.decisions import Label
 
-Status = Literal["flipped", "held", "skipped", "untested", "error"]
+Status = Literal["flipped", "held", "skipped", "untested", "error", "no_class"]
 STATUSES: tuple[Status, ...] = get_args(Status)
+_ONLY_IF_ANY = "draws", "other_words", "pair", "adversarial_pair"
 
 
 class Example(NamedTuple):
@@ -16,7 +18,7 @@ class Example(NamedTuple):
 
     row: int
     text: str
-    label: int | None = None
+    label: Label | None = None
     fault: str | None = None
 
 
@@ -25,18 +27,20 @@ class Result:
     row: int
     recipe: str
     text: str
-    label: int | None
+    label: Label | None
     status: Status
-    prediction: int | None = None
+    prediction: Label | None = None
     adversarial: str | None = None
-    adversarial_prediction: int | None = None
+    adversarial_prediction: Label | None = None
     edits: list[Edit] = field(default_factory=list)
     queries: int = 0
     reason: str | None = None
-    transfer_prediction: int | None = None
-    transfer_adversarial_prediction: int | None = None
-    draws: list[int] = field(default_factory=list)
+    transfer_prediction: Label | None = None
+    transfer_adversarial_prediction: Label | None = None
+    draws: list[Label] = field(default_factory=list)
     other_words: list[str] = field(default_factory=list)
+    pair: list[str] = field(default_factory=list)
+    adversarial_pair: list[str] = field(default_factory=list)
 
     @property
     def was_right(self) -> bool:
@@ -53,7 +57,7 @@ class Result:
             sum(a == self.label for a in self.draws) if self.draws else int(self.status == "held")
         )
 
-    def after(self, edits: Sequence[Edit], prediction: int, doubt: str | None = None) -> Self:
+    def after(self, edits: Sequence[Edit], prediction: Label, doubt: str | None = None) -> Self:
         """A flip stands whatever the doubt. Without one, a doubt leaves the text untested."""
         is_flipped = prediction != self.label
         return replace(
@@ -67,10 +71,21 @@ class Result:
         )
 
     def to_json(self) -> dict[str, Any]:
-        line = {k: v for k, v in vars(self).items() if v or k not in ("draws", "other_words")}
+        line = {k: _listed(v) for k, v in vars(self).items() if v or k not in _ONLY_IF_ANY}
+        line |= {"draws": list(map(_listed, self.draws))} if self.draws else {}
         return line | {"edits": [edit._asdict() for edit in self.edits]}
 
     @classmethod
     def from_json(cls, line: dict[str, Any]) -> Self:
         known = {item.name: line[item.name] for item in fields(cls) if item.name in line}
+        known |= {k: _tupled(v) for k, v in known.items() if k.endswith(("label", "prediction"))}
+        known["draws"] = list(map(_tupled, line.get("draws", ())))
         return cls(**{**known, "edits": [Edit(**edit) for edit in line["edits"]]})
+
+
+def _listed(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _tupled(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value

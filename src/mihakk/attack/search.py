@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from mihakk.arabic.edit import Edit
 from mihakk.arabic.words import Span
+from mihakk.victims.decisions import Label, agreement
 
 NOTHING_TO_EDIT = "the text has no word that this attack can edit"
 TOO_FEW_QUERIES = "the query budget ran out before the search was over"
@@ -87,14 +88,14 @@ class Board:
         """Those of `edits` that may come on top of `made`: at most one edit goes into a word."""
         if not made:
             return edits
-        used = {index for edit in made for index in self._touched(edit)}
-        return [edit for edit in edits if used.isdisjoint(self._touched(edit))]
+        used = {index for edit in made for index in self.touched(edit)}
+        return [edit for edit in edits if used.isdisjoint(self.touched(edit))]
 
     def random(self, purpose: object) -> Random:
         """Fixed by the seed and the text, so neither the order of texts nor max_edits matters."""
         return Random(f"{self.seed}:{purpose}:{self.text}".encode(errors="surrogatepass"))
 
-    def _touched(self, edit: Edit) -> range:
+    def touched(self, edit: Edit) -> range:
         first = bisect_left(self.sites, edit.start, key=lambda site: site.end)
         return range(first, bisect_right(self.sites, edit.end, key=lambda site: site.start))
 
@@ -130,9 +131,14 @@ def visible_sites(sites: Sequence[Site], visible: Span) -> list[Site]:
 
 
 def class_answer(
-    probabilities: NDArray[np.floating], label: int, target: int | None = None, exact: bool = True
+    probabilities: NDArray[np.float64], label: Label, target: int | None = None, exact: bool = True
 ) -> Answer:
     """How far a classifier is from giving up `label`, or from answering `target`."""
+    if isinstance(label, tuple):
+        weakest = float(agreement(probabilities, label).min())
+        lead = math.log(weakest or 1e-6) - math.log(1 - weakest or 1e-16)
+        has_changed = tuple(np.flatnonzero(probabilities > 0.5).tolist()) != label
+        return Answer(weakest, lead, has_changed, exact)
     values = probabilities.tolist()
     watched = label if target is None else target
     rival = max(values[:watched] + values[watched + 1 :])

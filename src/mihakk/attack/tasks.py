@@ -12,13 +12,15 @@ from mihakk.attack.results import Example, Result
 from mihakk.attack.search import (
     NOTHING_TO_EDIT,
     Board,
+    Draft,
     QueryFailed,
     Site,
     class_answer,
     is_probe,
     visible_sites,
 )
-from mihakk.victims.scores import Matrix
+from mihakk.data.pairs import BETWEEN
+from mihakk.victims.decisions import Label, Matrix
 from mihakk.victims.victim import Victim
 
 # Three times the longest of 11,000 real book reviews.
@@ -29,7 +31,7 @@ Attacker = Callable[[Result, Matrix], Task[Result]]
 
 
 def attack_example(
-    example: Example, recipe: str, attacker: Attacker, is_random: bool = False
+    example: Example, victim: Victim, recipe: str, attacker: Attacker, is_random: bool = False
 ) -> Task[Result]:
     """What every recipe shares: the first query, and the rows that cannot be attacked.
 
@@ -47,7 +49,9 @@ def attack_example(
         if example.text.strip():
             return replace(result, reason=str(failure))
         return replace(result, status="untested", reason=NOTHING_TO_EDIT)
-    prediction = int(probabilities[0].argmax())
+    (prediction,) = victim.answers(probabilities)
+    if victim.is_no_class(prediction):
+        return replace(result, status="no_class", prediction=prediction, queries=1)
     label = prediction if example.label is None else example.label
     result = replace(result, label=label, prediction=prediction, queries=1)
     if prediction != label and not is_random:
@@ -58,6 +62,8 @@ def attack_example(
         return replace(result, reason=str(failure))
     if prediction != label:
         return replace(result, status="skipped", draws=done.draws, queries=done.queries)
+    if victim.is_no_class(done.adversarial_prediction):
+        return replace(done, status="no_class")
     return done
 
 
@@ -78,22 +84,20 @@ class RecipeAttacker:
     query_budget: int | None = None
 
     def __call__(self, result: Result, original: Matrix) -> Task[Result]:
-        text, label, queries = result.text, int(original[0].argmax()), 1
-        predictions: dict[frozenset[Edit], int] = {}
+        text, (label,), queries = result.text, self.victim.answers(original), 1
+        predictions: dict[frozenset[Edit], Label] = {}
         try:
-            asking = self.recipe.search(self._board(text, original))
+            asking = self.recipe.search(self._board(text, original, label))
             ask = next(asking)
             while True:
                 queries += len(ask.drafts)
                 try:
-                    rows = yield Request(
-                        [apply_edits(text, edits) for edits in ask.drafts], ask.exact
-                    )
+                    rows = yield Request([self._edited(text, d) for d in ask.drafts], ask.exact)
                 except QueryFailed as failure:
                     ask = asking.throw(failure)
                     continue
                 exact = ask.exact or not self.victim.is_approximate
-                for draft, prediction in zip(ask.drafts, rows.argmax(1).tolist(), strict=True):
+                for draft, prediction in zip(ask.drafts, self.victim.answers(rows), strict=True):
                     if exact and prediction != label and not is_probe(draft):
                         predictions[frozenset(draft)] = prediction
                 ask = asking.send([class_answer(row, label, exact=exact) for row in rows])
@@ -105,15 +109,24 @@ class RecipeAttacker:
             return replace(result, status="untested", reason=doubt)
         return result.after(draft, predictions.get(frozenset(draft), label), doubt)
 
-    def _board(self, text: str, original: Matrix) -> Board:
+    def _edited(self, text: str, draft: Draft) -> str:
+        """A probe may cut across a pair, whose halves must each stay where they are."""
+        if self.victim.takes_pairs:
+            draft = tuple(
+                edit._replace(after=edit.after + BETWEEN * (BETWEEN in edit.before))
+                for edit in draft
+            )
+        return apply_edits(text, draft)
+
+    def _board(self, text: str, original: Matrix, label: Label) -> Board:
         words = {word.start: word for word in arabic_words(text)}
         visible = self.victim.visible(text)
         return SlipBoard(
             text=text,
             sites=visible_sites([Site(word.start, word.end) for word in words.values()], visible),
             visible=visible,
-            original=class_answer(original[0], int(original[0].argmax())),
-            classes=original.shape[1],
+            original=class_answer(original[0], label),
+            classes=2 if self.victim.is_multi_label else original.shape[1],
             seed=self.seed,
             budget=(self.query_budget or math.inf) - 1,
             words=words,

@@ -66,6 +66,8 @@ class Baseline:
                 return f"it did not run {name}, but {', '.join(record['recipes'])}."
             if theirs.get("edits") != ours.get("edits"):
                 return f"its {name} had another release's edits. Audit the old model again."
+            if theirs.get("labels_only") != ours.get("labels_only"):
+                return "only one of the two models shows scores, so the searches differ."
             if theirs != ours:
                 return f"its {name} had another --max-edits."
         return None

@@ -1,5 +1,6 @@
 """The tests of an audit itself: that it asks the deployed model, and that the answers mean much."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
@@ -11,8 +12,9 @@ from mihakk.auditing.model import NEAR_TIE, ROUNDING, Model
 from mihakk.errors import blamed_on_model
 from mihakk.runs.checks import beats_a_constant, labels_fit
 from mihakk.runs.verdict import Check
+from mihakk.victims.decisions import Label, trailing
 
-_SAMPLE_ROWS = 256
+_SAMPLE_ROWS, _MOST_SETS = 256, 5000
 _TIPPED_SHARE = 0.1
 _ENOUGH_TO_VARY = 20  # fewer texts may well be of one class
 
@@ -29,9 +31,9 @@ def gives_its_own_answers(model: Model) -> Check:
     with blamed_on_model("when asked as its users ask it"):
         own = model.engine.victim.own_answers(list(probes))
     if own is None:
-        return Check(name, None, "The model is a function, so our answers are its own.")
-    pairs = zip(probes.values(), own, strict=True)
-    differing = sum(scores[answer] < scores.max() - ROUNDING for scores, answer in pairs)
+        return Check(name, None, "There is one way to ask the model, so our answers are its own.")
+    pairs = zip(probes.values(), own, strict=False)
+    differing = sum(trailing(scores, answer) > ROUNDING for scores, answer in pairs)
     if not differing:
         return Check(name, True, f"Our answers are the model's own on all {len(own)} test texts.")
     return Check(
@@ -44,13 +46,13 @@ def gives_its_own_answers(model: Model) -> Check:
 
 def answers_the_same(model: Model, results: Iterable[Result] | None = None) -> Check:
     """Asks again about the probes, and about each result's text before and after its edits."""
-    first = {text: int(scores.argmax()) for text, scores in model.probes.items()}
-    leads = [again.max() - again[first[text]] for text, again in model.probes_again.items()]
+    first = {text: model.answer(scores) for text, scores in model.probes.items()}
+    leads = [model.trailing(again, first[text]) for text, again in model.probes_again.items()]
     if results is not None:
-        model.engine.forget()
-        leads += _leads_lost(model, results)
+        with model.engine.asking_again(once_a_run=True):
+            leads += _leads_lost(model, results)
     changed = np.count_nonzero(leads)
-    holds = bool(leads) and max(leads) <= NEAR_TIE and changed <= 1 + _TIPPED_SHARE * len(leads)
+    holds = bool(leads) and _is_jitter(leads)
     return Check(
         "same_twice",
         bool(holds),
@@ -61,7 +63,15 @@ def answers_the_same(model: Model, results: Iterable[Result] | None = None) -> C
 
 
 def is_the_model_of(model: Model, results: Iterable[Result]) -> bool:
-    return max(_leads_lost(model, results), default=0) <= NEAR_TIE
+    leads = _leads_lost(model, results)
+    return (
+        max(leads, default=0) <= NEAR_TIE if model.engine.victim.has_scores else _is_jitter(leads)
+    )
+
+
+def _is_jitter(leads: list[float]) -> bool:
+    is_few = np.count_nonzero(leads) <= 1 + _TIPPED_SHARE * len(leads)
+    return bool(max(leads, default=0) <= NEAR_TIE and is_few)
 
 
 def _leads_lost(model: Model, results: Iterable[Result]) -> list[float]:
@@ -75,23 +85,24 @@ def _leads_lost(model: Model, results: Iterable[Result]) -> list[float]:
     leads: list[float] = []
     while part := list(islice(recorded, model.engine.victim.round_size)):
         now = model.scores([text for text, _ in part])
-        leads += [now[text].max() - now[text][answer] for text, answer in part if text in now]
+        leads += [model.trailing(now[text], answer) for text, answer in part if text in now]
     return leads
 
 
 def tells_classes_apart(
-    model: Model, labels: Sequence[int] | None, answers: Sequence[int], has_flips: bool = False
+    model: Model, labels: Sequence[Label] | None, answers: Sequence[Label], has_flips: bool = False
 ) -> list[Check]:
     """Where the labels cannot show it, the model must at least not give one answer to all."""
     if labels is not None and len(set(labels)) > 1:
-        return [beats_a_constant(labels, answers), labels_fit(labels, answers)]
+        truth, given = _numbered(labels, answers)
+        return [beats_a_constant(truth, given), labels_fit(truth, given)]
     probes = np.array(list(model.probes.values()))
-    varies = has_flips or len({*answers, *probes.argmax(1).tolist()}) > 1
+    varies = has_flips or len({*answers, *map(model.answer, probes)}) > 1
     if not varies:  # the texts may all be of one class
         from mihakk.attack.sample import sample_reviews
 
         others = model.scores(sample_reviews("test")[0]).values()
-        varies = any(scores.argmax() != probes[0].argmax() for scores in others)
+        varies = any(model.answer(scores) != model.answer(probes[0]) for scores in others)
     fit = Check("labels_fit", None, "There are no labels of two classes to compare answers with.")
     if varies:
         return [Check("beats_a_constant", True, "The model's answer varies with the text."), fit]
@@ -101,8 +112,15 @@ def tells_classes_apart(
     return [Check("beats_a_constant", holds, detail, "Add texts of another class."), fit]
 
 
+def _numbered(labels: Sequence[Label], answers: Sequence[Label]) -> list[list[int]]:
+    """A set of labels counts as a class. The rarest count as one, to keep the tables small."""
+    common = sorted(answer for answer, _ in Counter([*labels, *answers]).most_common(_MOST_SETS))
+    numbers = {answer: number for number, answer in enumerate(common)}
+    return [[numbers.get(each, len(numbers)) for each in side] for side in (labels, answers)]
+
+
 def checks_on_sample(model: Model, sample: Sequence[Example]) -> list[Check]:
     scores = model.scores([example.text for example in sample])
     answered = [example for example in sample if example.text in scores]
     labels = [example.label for example in answered if example.label is not None]
-    return tells_classes_apart(model, labels, [int(scores[e.text].argmax()) for e in answered])
+    return tells_classes_apart(model, labels, [model.answer(scores[e.text]) for e in answered])

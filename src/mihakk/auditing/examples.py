@@ -9,16 +9,20 @@ from itertools import islice
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mihakk.arabic.words import first_words
 from mihakk.attack.results import Example
 from mihakk.data.groups import group_names
+from mihakk.data.label_sets import match_label_sets
 from mihakk.data.labels import match_labels, plain_label
+from mihakk.data.pairs import BETWEEN, halves, joined
 from mihakk.data.texts import LabelKind, TextFile
-from mihakk.errors import InputError
+from mihakk.errors import InputError, one_line
 from mihakk.runs.provenance import Source
 from mihakk.runs.verdict import Coverage, Gap
+from mihakk.victims.decisions import Label
 
 _MAX_DISTINCT_LABELS = 100_000
 
@@ -37,14 +41,21 @@ class Examples:
     limit: int | None = None
     about: Mapping[str, Any] = field(default_factory=dict)
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    _class_of: dict[str, int | None] = field(default_factory=dict)
+    are_pairs: bool = False
+    _class_of: Mapping[str, Label | None] = field(default_factory=dict)
     _labels: Counter[str | None] = field(default_factory=Counter)
 
     def first_texts(self, count: int) -> list[str]:
         texts = (self._cut(text) for text, _ in islice(self.rows, self.limit) if text.strip())
         return list(islice(texts, count))
 
-    def match_to(self, class_names: Sequence[str]) -> None:
+    def spread_texts(self, count: int) -> list[str]:
+        step = sum(1 for _ in islice(self.rows, self.limit)) // count + 1
+        return [
+            self._cut(text) for text, _ in islice(self.rows, 0, self.limit, step) if text.strip()
+        ]
+
+    def match_to(self, class_names: Sequence[str], as_sets: bool = False) -> None:
         """Checks the labels of all rows, as those past the limit may show what the rest mean."""
         self._labels.clear()
         for _, label in self.rows:
@@ -53,8 +64,16 @@ class Examples:
                 raise InputError("Nearly every row has its own label. Name the --label-column.")
         if self.label_map and None in self._labels:
             raise InputError("There is a label map, but no labels. Name a --label-column.")
-        written = [label for label in self._labels if label and plain_label(label)]
-        self._class_of = match_labels(written, class_names, self.label_map, self.label_kind)
+        if self.label_kind.columns and not as_sets:
+            raise InputError(
+                "The data has no clear label column, and the model gives one class a text. Name "
+                f"one with --label-column: {one_line(', '.join(self.label_kind.columns))}."
+            )
+        written = [
+            each for each in self._labels if each is not None and (as_sets or plain_label(each))
+        ]
+        match = match_label_sets if as_sets and written else match_labels
+        self._class_of = match(written, class_names, self.label_map, self.label_kind)
 
     def coverage(self, judged: int, gaps: Sequence[Gap]) -> Coverage:
         """Of all the source's rows, given what became of the examples."""
@@ -93,13 +112,16 @@ class Examples:
         for row, (text, label) in enumerate(self.rows):
             if label is None:
                 yield Example(row, self._cut(text))
-            elif not plain_label(label):
+            elif str(label) not in self._class_of:
                 yield Example(row, self._cut(text), fault="the row has no label")
             elif (index := self._class_of[str(label)]) is not None:
                 yield Example(row, self._cut(text), index)
 
     def _cut(self, text: str) -> str:
-        return first_words(text, self.truncate_words) if self.truncate_words else text
+        if not self.truncate_words:
+            return text
+        parts = halves(text) if self.are_pairs else [text]
+        return BETWEEN.join(first_words(part, self.truncate_words) for part in parts)
 
 
 def count_and_digest(examples: Iterable[Example]) -> tuple[int, str]:
@@ -119,16 +141,27 @@ def check_counts(**counts: int | None) -> None:
 
 
 def examples_of(
-    texts: Iterable[str],
+    texts: Iterable[Any],
     labels: Iterable[object] | None,
     label_map: Mapping[Any, Any] | None,
     truncate_words: int | None,
     group_by: Any = None,
 ) -> Examples:
     check_counts(truncate_words=truncate_words)
+    if isinstance(texts, str | pd.DataFrame):
+        raise InputError(f"texts must be a list of strings, not a {type(texts).__name__}.")
+    texts, kind = list(texts), LabelKind()
+    if are_pairs := bool(texts) and all(map(_is_pair, texts)):
+        texts = [joined(*pair) for pair in texts]
+    if isinstance(labels, pd.DataFrame):
+        kind, labels = LabelKind(columns=list(map(str, labels))), labels.to_numpy()
     rows = _rows(texts, labels)
     groups = {} if group_by is None else _groups(group_by, len(rows))
-    return Examples(rows, LabelKind(), label_map or {}, truncate_words, groups=groups)
+    return Examples(rows, kind, label_map or {}, truncate_words, groups=groups, are_pairs=are_pairs)
+
+
+def _is_pair(item: Any) -> bool:
+    return np.shape(item) == (2,) and all(isinstance(half, str) for half in item)
 
 
 def _groups(group_by: Any, count: int) -> dict[str, list[str]]:
@@ -143,10 +176,7 @@ def _groups(group_by: Any, count: int) -> dict[str, list[str]]:
     return groups
 
 
-def _rows(texts: Iterable[str], labels: Iterable[object] | None) -> list[tuple[str, object]]:
-    if isinstance(texts, str | pd.DataFrame):
-        raise InputError(f"texts must be a list of strings, not a {type(texts).__name__}.")
-    texts = list(texts)
+def _rows(texts: list[Any], labels: Iterable[object] | None) -> list[tuple[str, object]]:
     if not texts:
         raise InputError("There are no texts.")
     for row, text in enumerate(texts):
@@ -157,7 +187,11 @@ def _rows(texts: Iterable[str], labels: Iterable[object] | None) -> list[tuple[s
     labels = list(labels.tolist() if hasattr(labels, "tolist") else labels)
     if len(labels) != len(texts):
         raise InputError(f"There are {len(texts)} texts but {len(labels)} labels.")
-    return [
-        (str(text), "" if pd.isna(label) is True else label)
-        for text, label in zip(texts, labels, strict=True)
-    ]
+    return list(zip(map(str, texts), map(_written, labels), strict=True))
+
+
+def _written(label: Any) -> object:
+    """As a file would hold it."""
+    if isinstance(label, list | tuple | set | frozenset | np.ndarray):
+        return [np.asarray(each).item() for each in label]
+    return "" if pd.isna(label) is True else label

@@ -6,9 +6,10 @@ from statistics import fmean
 from typing import TypedDict
 
 from mihakk.runs.rates import Rate, rate
+from mihakk.victims.decisions import Label, members
 
 # How often each true class got each answer. None stands for a label or an answer not known.
-Confusion = Mapping[tuple[int | None, int | None], int]
+Confusion = Mapping[tuple[Label | None, Label | None], int]
 
 
 class Estimate(TypedDict):
@@ -18,19 +19,21 @@ class Estimate(TypedDict):
 
 
 def metrics(confusion: Confusion, classes: int) -> dict[str, Estimate]:
-    """With two classes, precision, recall and F1 are class 1's. With more, they are means."""
+    """With two classes, precision, recall and F1 are class 1's. Otherwise they are means."""
     right: Counter[int | None] = Counter()
     true: Counter[int | None] = Counter()
     answered: Counter[int | None] = Counter()
     for (label, answer), count in confusion.items():
-        true[label] += count
-        answered[answer] += count
-        right[label] += count * (label == answer and label is not None)
-    scored = [1] if classes == 2 else [c for c in range(classes) if true[c] or answered[c]]
+        true.update(dict.fromkeys(members(label), count))
+        answered.update(dict.fromkeys(members(answer), count))
+        right.update(dict.fromkeys({*members(label)} & {*members(answer)}, count))
+    wholly_right = sum(n for (label, answer), n in confusion.items() if label == answer is not None)
+    is_binary = classes == 2 and not any(isinstance(label, tuple) for label, _ in confusion)
+    scored = [1] if is_binary else [c for c in range(classes) if true[c] or answered[c]]
     # F1 is 2J / (1 + J) for the share J below, so it takes that share's interval.
     overlap = [rate(right[c], true[c] + answered[c] - right[c]) for c in scored]
     return {
-        "accuracy": _mean([rate(right.total(), true.total())]),
+        "accuracy": _mean([rate(wholly_right, sum(confusion.values()))]),
         "precision": _mean([rate(right[c], answered[c]) for c in scored]),
         "recall": _mean([rate(right[c], true[c]) for c in scored]),
         "f1": _mean([_f1(share) for share in overlap]),

@@ -1,5 +1,6 @@
 """A victim that has answered its first texts, which shows its classes and who it is."""
 
+import time
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ from mihakk.attack.engine import Engine, Request
 from mihakk.attack.search import QueryFailed
 from mihakk.attack.tasks import MAX_TEXT_CHARACTERS
 from mihakk.errors import InputError
-from mihakk.victims.scores import Matrix
+from mihakk.victims.decisions import Label, Matrix, trailing
 from mihakk.victims.victim import Victim
 
 ROUNDING = 1e-3  # between two machines' probabilities for one text
@@ -33,6 +34,8 @@ class Model:
             raise InputError(
                 f"The model scored none of the first {len(replies)} texts. {replies[0]}"
             )
+        classes -= victim.may_give_no_class
+        self.seconds_a_character = 0.0
         self.class_names = victim.class_names or [str(index) for index in range(classes)]
         if len(self.class_names) != classes:
             raise InputError(f"The model has {len(self.class_names)} classes but {classes} scores.")
@@ -42,6 +45,13 @@ class Model:
         replies = self.engine.answer([Request([text]) for text in texts])
         pairs = zip(texts, replies, strict=True)
         return {text: reply[0] for text, reply in pairs if not isinstance(reply, QueryFailed)}
+
+    def answer(self, row: Matrix) -> Label:
+        return self.engine.victim.answers(row[None])[0]
+
+    def trailing(self, row: Matrix, answer: Label) -> float:
+        """With labels only, any change may have been a near tie, so only their number tells."""
+        return min(trailing(row, answer), 1 if self.engine.victim.has_scores else NEAR_TIE)
 
     @cached_property
     def digest(self) -> str | None:
@@ -56,8 +66,11 @@ class Model:
     def probes_again(self) -> dict[str, Matrix]:
         """Those that it is least sure of, where a fault shows first, and so in other batches."""
         texts = sorted(self.probes, key=lambda text: self.probes[text].max())[:16]
-        self.engine.forget()
-        return self.scores(texts)
+        started = time.perf_counter()
+        with self.engine.asking_again():
+            scores = self.scores(texts)
+        self.seconds_a_character = (time.perf_counter() - started) / (len("".join(texts)) or 1)
+        return scores
 
     def identity(self, role: str, others: Sequence[str] = ()) -> dict[str, Any]:
         """Its part of a run's record. Its answers to `others` stand in for weights out of reach."""

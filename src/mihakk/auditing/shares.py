@@ -6,6 +6,7 @@ from typing import Any
 
 from mihakk.attack.results import Result
 from mihakk.runs.rates import Rate, clustered_rate, rate
+from mihakk.victims.decisions import NO_LABEL, members
 
 
 class Shares:
@@ -32,6 +33,36 @@ class Shares:
         }
 
 
+class LabelChanges:
+    """How often each label of a multi-label model is lost, and how often gained."""
+
+    def __init__(self) -> None:
+        self.texts, self._draws = 0, 1
+        self._had: Counter[int] = Counter()
+        # By label and whether it was there: the texts on which it changed in so many draws.
+        self._changed: dict[tuple[int, bool], Counter[int]] = defaultdict(Counter)
+
+    def add(self, result: Result) -> None:
+        if isinstance(result.label, tuple) and result.status in ("flipped", "held"):
+            self.texts, self._draws = self.texts + 1, max(self._draws, result.tries)
+            self._had.update(result.label)
+            answers = result.draws or [result.adversarial_prediction or ()]
+            changes = Counter(n for each in answers for n in {*result.label} ^ {*members(each)})
+            for label, draws in changes.items():
+                self._changed[label, label in result.label][draws] += 1
+
+    def rates(self, names: Sequence[str]) -> dict[str, dict[str, Rate]]:
+        def share(label: int, had: bool) -> Rate:
+            texts = self._had[label] if had else self.texts - self._had[label]
+            changed = self._changed[label, had]
+            return clustered_rate(changed + Counter({0: texts - changed.total()}), self._draws)
+
+        return {
+            name: {"lost": share(label, True), "gained": share(label, False)}
+            for label, name in enumerate(names)
+        }
+
+
 def breakdown(
     results: Iterable[Result],
     recipes: Iterable[str],
@@ -46,7 +77,8 @@ def breakdown(
     }
     for result in results:
         if result.status != "error" and result.label is not None:
-            parts[None][class_names[result.label]][result.recipe].add(result)
+            for name in [class_names[number] for number in members(result.label)] or [NO_LABEL]:
+                parts[None][name][result.recipe].add(result)
             for column, values in groups.items():
                 parts[column][values[result.row]][result.recipe].add(result)
 

@@ -2,14 +2,15 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from mihakk.arabic.words import arabic_words
 from mihakk.attack.results import STATUSES, Result
 from mihakk.auditing.metrics import metrics
-from mihakk.auditing.shares import Shares
+from mihakk.auditing.shares import LabelChanges, Shares
 from mihakk.runs.rates import rate
+from mihakk.victims.decisions import Label
 
 _TOP = 15
 _ACCURACIES = ("accuracy", "accuracy_under_attack", "by_edits")
@@ -22,15 +23,19 @@ class _Tally:
         self.kinds: Counter[str] = Counter()
         self.words: Counter[str] = Counter()
         self.transfers: Counter[tuple[bool, bool]] = Counter()
-        self.shares = Shares()
-        self.queries = self.with_other_words = 0
+        self.shares, self.labels = Shares(), LabelChanges()
+        self.queries = self.with_other_words = self.edited_into_no_class = 0
         # By label, first answer, last answer and the edits that it took.
-        self.courses: Counter[tuple[int | None, int | None, int | None, int]] = Counter()
+        self.courses: Counter[tuple[Label | None, Label | None, Label | None, int]] = Counter()
 
     def add(self, result: Result) -> None:
         self.statuses[result.status] += 1
         self.shares.add(result)
-        if result.status in ("untested", "error"):
+        self.labels.add(result)
+        if result.status == "no_class":
+            self.edited_into_no_class += bool(result.edits)
+            self.courses[result.label, result.prediction, None, len(result.edits)] += 1
+        elif result.status in ("untested", "error"):
             self.reasons[(result.reason or "")[:200]] += 1
             self.courses[result.label, result.prediction, None, 1] += 1
         elif result.status == "flipped":
@@ -56,8 +61,10 @@ class _Tally:
             was_right = result.transfer_prediction == result.label
             self.transfers[was_right, result.transfer_adversarial_prediction != result.label] += 1
 
-    def summary(self, classes: int, recipe: Mapping[str, Any], fewest: int) -> dict[str, Any]:
-        max_edits = recipe["max_edits"]
+    def summary(
+        self, names: Sequence[str], recipe: Mapping[str, Any], fewest: int
+    ) -> dict[str, Any]:
+        max_edits, classes = recipe["max_edits"], len(names)
         rows, flipped, held = self.statuses.total(), self.statuses["flipped"], self.statuses["held"]
         most = max_edits or max([1, *(edits for *_, edits in self.courses)])
         # A recipe that makes all its edits at once says nothing about fewer.
@@ -66,7 +73,7 @@ class _Tally:
         summary: dict[str, Any] = {
             "max_edits": max_edits,
             "rows": rows,
-            **{str(status): self.statuses[status] for status in STATUSES},
+            **{str(status): self.statuses[status] for status in STATUSES if status != "no_class"},
             **self.shares.rates(),
             "mean_queries": self.queries / (flipped + held) if flipped + held else None,
             "by_edits": [self._at(budget, budget == most, classes) for budget in budgets],
@@ -76,6 +83,11 @@ class _Tally:
         }
         if "draws" in recipe:
             summary["draws"] = self.shares.draws
+        if self.statuses["no_class"]:
+            summary["no_class"] = self.statuses["no_class"]
+            summary["no_class_after_edits"] = self.edited_into_no_class
+        if self.labels.texts:
+            summary["by_label"] = self.labels.rates(names)
         if self.with_other_words:
             summary["flips_with_another_word"] = self.with_other_words
         if self.transfers:
@@ -89,7 +101,7 @@ class _Tally:
         return summary
 
     def _at(self, budget: int, is_last: bool, classes: int) -> dict[str, Any]:
-        confusion: Counter[tuple[int | None, int | None]] = Counter()
+        confusion: Counter[tuple[Label | None, Label | None]] = Counter()
         flips = 0
         for (label, first, last, edits), count in self.courses.items():
             has_changed = edits <= budget or is_last
@@ -107,7 +119,7 @@ def _ranked(counts: Counter[str], top: int) -> dict[str, int]:
 def summarise(
     results: Iterable[Result],
     recipes: Mapping[str, Mapping[str, Any]],
-    classes: int,
+    classes: Sequence[str],
     fewest: int = 2,
 ) -> dict[str, Any]:
     """A word is ranked if it was edited in at least the `fewest` flips."""

@@ -52,16 +52,16 @@ def evidence(
 ) -> tuple[Outcome, str, list[str]]:
     """Rows that ended in an error are no part of it. They bar a pass as a gap in the coverage."""
     recipes = {n: each | each.get("without_errors", {}) for n, each in summary["recipes"].items()}
-    idle = [name for name, each in recipes.items() if not each["flip_rate"]["total"]]
+    idle = [name for name, each in recipes.items() if not attacked(each)]
     if len(idle) == len(recipes):
         advice = ["Check that the texts are Arabic, and that the model gets some of them right."]
-        return "inconclusive", "No text could be attacked.", advice
+        return "inconclusive", " ".join(["No text could be attacked.", *_no_class(recipes)]), advice
     tested = {name: each for name, each in recipes.items() if name not in idle}
     worst = min(tested, key=lambda name: tested[name]["accuracy_under_attack"]["value"])
     expected = [name for name, each in tested.items() if "draws" in each and name != worst]
     said = [_changes(summary, name, tested[name]) for name in (*expected, worst)]
     said.append(_fall(summary, tested[worst], bar))
-    said += _weakest_part(summary, worst)
+    said += [*_weakest_part(summary, worst), *_no_class(recipes), *_how_read(summary)]
     advice = _advice(recipes)
     if has_earlier_edits:
         said.append("These results were made with an earlier release's edits.")
@@ -86,14 +86,18 @@ def evidence(
     return "passed" if is_sure else "inconclusive", " ".join(said), advice
 
 
+def attacked(recipe: dict[str, Any]) -> int:
+    return int(recipe["flipped"] + recipe["held"] + recipe.get("no_class_after_edits", 0))
+
+
 def _changes(summary: dict[str, Any], name: str, recipe: dict[str, Any]) -> str:
     answers = "correct answers" if summary["has_labels"] else "answers"
-    attacked = f"of the model's {recipe['flipped'] + recipe['held']:,} {answers}"
+    whole = f"of the model's {attacked(recipe):,} {answers}"
     if "draws" in recipe:
         cap = f", at most {recipe['max_edits']} a text" if recipe["max_edits"] else ""
-        said = f"Ordinary slips ({name}{cap}) change {percent(recipe['flip_rate'])} {attacked}"
+        said = f"Ordinary slips ({name}{cap}) change {percent(recipe['flip_rate'])} {whole}"
     else:
-        said = f"{name} changed {recipe['flipped']:,} {attacked}"
+        said = f"{name} changed {recipe['flipped']:,} {whole}"
     words = summary.get("truncate_words")
     return f"{said}, on texts cut to {words} words." if words else f"{said}."
 
@@ -107,6 +111,29 @@ def _fall(summary: dict[str, Any], recipe: dict[str, Any], bar: float | None) ->
     if bar is not None:
         said += f", {'under' if after < bar else 'which meets'} the {100 * bar:g}% required"
     return f"{said}."
+
+
+def _no_class(recipes: dict[str, Any]) -> list[str]:
+    name = max(recipes, key=lambda name: recipes[name].get("no_class", 0))
+    if not (count := recipes[name].get("no_class")):
+        return []
+    edited = recipes[name]["no_class_after_edits"]
+    return [
+        f"The answer was no class for {count - edited:,} texts as they are, and {edited:,} more "
+        f"under {name}. They count as lost, and not as flips."
+    ]
+
+
+def _how_read(summary: dict[str, Any]) -> list[str]:
+    use, said = summary.get("deployment", {}), []
+    if isinstance(bar := use.get("threshold"), float):
+        which = "A label" if "multi_label" in use else f"Class {summary['classes'][1]}"
+        said.append(f"{which} is given from a score of {bar:g}.")
+    if "labels_only" in use:
+        said.append("The model gives labels only, so this is a weaker test than one with scores.")
+    return said + [
+        f"{name} needs scores, and was not run." for name in use.get("needing_scores", ())
+    ]
 
 
 def _weakest_part(summary: dict[str, Any], name: str) -> list[str]:

@@ -13,15 +13,32 @@ from mihakk.cli.text_options import POSITIVE, open_examples, seed_option, text_o
 if TYPE_CHECKING:
     from mihakk.runs.verdict import Verdict
 
+_OF_DEPLOYMENT = "threshold", "multi_label", "classes", "prompt", "endpoint_model"
+
 
 @click.command()
 @click.option(
     "--model",
     required=True,
     metavar="MODEL",
-    help="A Hugging Face name or folder, or file.py:name for a function from texts to scores.",
+    help="A Hugging Face name or folder, an ONNX export, an endpoint's URL, or file.py:name for a "
+    "function from texts to scores or labels.",
 )
 @text_options
+@click.option("--pair-column", metavar="C", help="The second text of each sentence pair.")
+@click.option(
+    "--threshold",
+    metavar="T",
+    help="The score from which the second class, or each label, is given. By name: toxic=0.3.",
+)
+@click.option("--multi-label", is_flag=True, help="The model gives each text a set of labels.")
+@click.option("--prompt", metavar="FILE", help="Asks a language model about each {text}.")
+@click.option(
+    "--classes",
+    metavar="a,b,c",
+    help="The classes of a prompt, of a zero-shot model, or of a function.",
+)
+@click.option("--endpoint-model", metavar="NAME", help="Which of an endpoint's models to ask.")
 @click.option(
     "--recipe",
     "recipes",
@@ -63,19 +80,25 @@ if TYPE_CHECKING:
     default="full",
     help="bf16 searches a Hugging Face model faster. Verdicts are always at full precision.",
 )
-@click.option("--batch-size", type=POSITIVE, metavar="N", help="At most N texts a model call.")
+@click.option(
+    "--batch-size",
+    type=POSITIVE,
+    metavar="N",
+    help="At most N texts a model call, or N requests at once.",
+)
 @seed_option
 def attack(out: Path, **options: Any) -> Verdict:
     """Find out whether Arabic spelling slips change a classifier's answers."""
     from mihakk.auditing.api import audit_examples
     from mihakk.auditing.run import Settings
     from mihakk.report.attack import baseline_table, breakdown_tables, comparison_table
+    from mihakk.victims.deployment import Deployment
 
     model, transfer_to = options.pop("model"), options.pop("transfer_to")
     settings = Settings(**{field.name: options.pop(field.name) for field in fields(Settings)})
-    summary, verdict, _ = audit_examples(
-        model, open_examples(**options), settings, transfer_to, out, progress=True
-    )
+    use = Deployment.of(**{name: options.pop(name) for name in _OF_DEPLOYMENT})
+    examples = open_examples(**options, may_be_wide=True)
+    summary, verdict, _ = audit_examples(model, examples, settings, transfer_to, out, True, use)
     for table in (comparison_table(summary), *breakdown_tables(summary), baseline_table(summary)):
         if table and table[1]:
             say_table(*table)

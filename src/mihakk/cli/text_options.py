@@ -59,17 +59,23 @@ def open_examples(
     limit: int | None,
     default_split: str = "test",
     group_by: Sequence[str] = (),
+    pair_column: str | None = None,
+    may_be_wide: bool = False,
 ) -> Examples:
     from mihakk.auditing.examples import Examples
     from mihakk.data.groups import group_names
     from mihakk.data.labels import parse_label_map
     from mihakk.data.texts import TextFile
 
-    file = TextFile(data, text_column, label_column, split, default_split)
+    file = TextFile(data, text_column, label_column, split, default_split, pair_column, may_be_wide)
     labels = f"labels from column {file.label_column}" if file.label_column else "no labels"
-    say(f"Reading {data}: texts from column {file.text_column}, and {labels}.", err=True)
+    paired = f" paired with {file.pair_column}" * (are_pairs := file.pair_column is not None)
+    say(f"Reading {data}: texts from column {file.text_column}{paired}, and {labels}.", err=True)
     columns = {"text_column": file.text_column, "label_column": file.label_column}
+    columns |= {"pair_column": file.pair_column} if are_pairs else {}
     about = {"data": data, "split": split, **columns, "truncate_words": truncate_words}
     groups = {name: group_names(name, cells) for name, cells in map(file.column, group_by)}
     label_classes = parse_label_map(label_map)
-    return Examples(file, file.label_kind, label_classes, truncate_words, limit, about, groups)
+    return Examples(
+        file, file.label_kind, label_classes, truncate_words, limit, about, groups, are_pairs
+    )

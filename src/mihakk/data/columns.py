@@ -19,6 +19,21 @@ _LABEL_NAMES = RATING_NAMES | {
     *("label", "labels", "sentiment", "polarity", "class", "category", "target"),
     *("التصنيف", "تصنيف", "الفئة", "المشاعر"),
 }
+_PAIR_NAMES = [
+    *(("premise", "hypothesis"), ("text", "text pair"), ("text a", "text b")),
+    *(
+        (f"{name}{gap}1", f"{name}{gap}2")
+        for name in ("sentence", "question", "text")
+        for gap in ("", " ")
+    ),
+    *(
+        ("sentence a", "sentence b"),
+        ("question", "sentence"),
+        ("question", "passage"),
+        ("query", "passage"),
+    ),
+]
+MARKS = {"0": False, "1": True, "false": False, "true": True}
 _ID_NAMES = {"", "#", "id", "no", "index", "idx", "row", "unnamed: 0", "index level 0"}
 _BRAD = re.compile(r"[1-5](\t\d*){3}")  # with no header: a rating, three ids and the review
 NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d*)?(e[-+]?\d+)?\s*", re.IGNORECASE)
@@ -38,6 +53,7 @@ def find_header(rows: list[Row], *options: str | None) -> int | None:
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     names = [set(map(plain_name, row)) for row in rows]
     known = [bool(n & _TEXT_NAMES) + bool(n & _LABEL_NAMES) + 2 * bool(n & asked) for n in names]
+    known = [count + 2 * bool(usual_pair(row)) for count, row in zip(known, rows, strict=True)]
 
     def above_columns(at: int) -> list[tuple[str, list[str]]]:
         rest = [row for row in rows[at + 1 :] if row != rows[at]]
@@ -81,8 +97,37 @@ def columns_called(asked: str, names: list[str]) -> list[int]:
     return named or [i for i in range(len(names)) if asked == str(i + 1)]
 
 
+def usual_pair(header: Row) -> tuple[str, str] | None:
+    names = set(map(plain_name, header))
+    return next((pair for pair in _PAIR_NAMES if names.issuperset(pair)), None)
+
+
+def mark_columns(rows: list[Row], header: Row, asked: str | None) -> list[int]:
+    """Those of a file that has a column of 0 and 1 for each label: two or more, or none."""
+    if asked is not None:
+        found = [columns_called(name.strip(), header) for name in asked.split(",")]
+        is_list = not columns_called(asked, header) and all(len(each) == 1 for each in found)
+        return [each[0] for each in found if is_list and len(found) > 1]
+    if _LABEL_NAMES & set(map(plain_name, header)):
+        return []
+    cells = [
+        {plain_name(c).removesuffix(".0") for c in column} - {""}
+        for column in zip_longest(*rows, fillvalue="")
+    ]
+    marked = [
+        at
+        for at, (name, values) in enumerate(zip(header, cells, strict=False))
+        if values and values <= MARKS.keys() and plain_name(name) not in _ID_NAMES
+    ]
+    return marked if len(marked) > 1 else []
+
+
 def find_columns(
-    rows: list[Row], header: Row | None, text_column: str | None, label_column: str | None
+    rows: list[Row],
+    header: Row | None,
+    text_column: str | None,
+    label_column: str | None,
+    pair_column: str | None = None,
 ) -> tuple[list[str], int, int | None]:
     """All columns' names, and the texts' and labels' places. Without a header they are 1, 2, 3…"""
     width = len(header) if header else Counter(map(len, rows)).most_common(1)[0][0]
@@ -105,8 +150,13 @@ def find_columns(
 
     arabic, spaced = mostly(ARABIC), mostly(re.compile(r"\s"))
     phrases = [*(arabic & spaced or arabic | spaced or (i for i in plain if values[i]))]
-    text = chosen("text", text_column, [i for i in plain if plain[i] in _TEXT_NAMES] or phrases)
-    distinct = {i: len(set(values[i])) for i in plain if i != text and (values[i] or plain[i])}
+    pair = None if pair_column is None else chosen("pair", pair_column, [])
+    named = [i for i in plain if plain[i] in _TEXT_NAMES and i != pair]
+    text = chosen("text", text_column, named or [i for i in phrases if i != pair])
+    if text == pair:
+        raise InputError("--pair-column is the second text's, and --text-column the first's.")
+    others = [i for i in plain if i not in (text, pair) and (values[i] or plain[i])]
+    distinct = {i: len(set(values[i])) for i in others}
     unused = [i for i in distinct if plain[i] not in _ID_NAMES or distinct[i] < len(values[i])]
     if plain_name(label_column or "") == NO_LABELS or not (unused or label_column):
         return names, text, None

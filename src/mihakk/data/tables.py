@@ -39,7 +39,7 @@ class Nested(str):
 
 def _cell(value: object) -> str:
     if isinstance(value, list | dict | bytes):
-        return Nested(f"{value!r:.100}")
+        return Nested(repr(value) if isinstance(value, list) else f"{value!r:.100}")
     return "" if value is None else str(value)
 
 
@@ -142,6 +142,11 @@ def _json(path: Path) -> Table:
 def _arrow(schema: Any, batches: Callable[[int], Iterable[Any]]) -> Table:
     stored = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     features = stored.get("info", {}).get("features", {})
+    features = {
+        column: each.get("feature", each)
+        for column, each in features.items()
+        if isinstance(each, dict)
+    }
     return Table(
         lambda: _cells(row.values() for batch in batches(256) for row in batch.to_pylist()),
         schema.names,

@@ -22,7 +22,7 @@ from mihakk.report.hardening import hardening_page
 from mihakk.runs.provenance import Source, provenance
 from mihakk.runs.verdict import Check, Verdict, decide
 from mihakk.user_code import names_python_object
-from mihakk.victims.huggingface import TransformerVictim, load_classifier
+from mihakk.victims.huggingface import TransformerVictim, load_classifier, require_one_class
 
 _EARLIER_DEFAULTS = ["ar-natural", "ar-spelling", "ar-typos"]
 
@@ -82,6 +82,7 @@ def harden_into(
     if is_earlier and tuple(options.recipes) == HardeningOptions.recipes:
         options = replace(options, recipes=recorded)
     model, tokenizer = load_classifier(str(source))
+    require_one_class(model.config)
     asked = Model(TransformerVictim(model, tokenizer), examples.first_texts(16))
     for part in filter(None, (examples, test)):
         part.match_to(asked.class_names)

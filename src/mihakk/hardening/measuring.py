@@ -37,7 +37,7 @@ def measure(
     recipes = {}
     for run in runs:
         results = sorted(run.results(Progress(), progress), key=lambda result: result.row)
-        for name, each in summarise(results, run.recipes, len(run.model.class_names)).items():
+        for name, each in summarise(results, run.recipes, run.model.class_names).items():
             standing = [result.standing for result in results]
             recipes[name] = {key: each[key] for key in _KEPT} | {"standing": standing}
     return {

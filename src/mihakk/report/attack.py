@@ -7,11 +7,13 @@ from mihakk.arabic.edit import Edit, apply_edits
 from mihakk.arabic.glossary import KINDS
 from mihakk.arabic.words import Span, word_spans
 from mihakk.attack.results import Result
+from mihakk.data.pairs import BETWEEN
 from mihakk.errors import one_line
 from mihakk.report.attack_plots import METRICS, metrics_against_edits
 from mihakk.report.page import figure_uri, render
 from mihakk.runs.rates import percent
 from mihakk.runs.verdict import Verdict
+from mihakk.victims.decisions import name_of_answer
 
 _CONTEXT_CHARACTERS = 200
 _EXAMPLES = 20
@@ -68,12 +70,15 @@ def comparison_table(summary: dict[str, Any]) -> Table:
     recipes = dict(sorted(summary["recipes"].items(), key=lambda item: "draws" not in item[1]))
     transfers = any("transfer_rate" in recipe for recipe in recipes.values())
     header = ["Recipe", "Edits", "Flipped", "Held", "Skipped", "Untested", "Errors"]
+    counts = ["flipped", "held", "skipped", "untested", "error"]
+    if any("no_class" in recipe for recipe in recipes.values()):
+        header, counts = [*header, "No class"], [*counts, "no_class"]
     header += ["Flip rate", "Accuracy under attack", "Queries"] + ["Transfer rate"] * transfers
     rows = []
     for name, recipe in recipes.items():
         answered = recipe.get("without_errors", recipe)
         row = [name, str(recipe["max_edits"] or ("drawn" if "draws" in recipe else "its own"))]
-        row += [str(recipe[key]) for key in ("flipped", "held", "skipped", "untested", "error")]
+        row += [str(recipe.get(key, 0)) for key in counts]
         row += [percent(recipe["flip_rate"]), percent(answered["accuracy_under_attack"])]
         row.append(f"{recipe['mean_queries']:.0f}" if recipe["mean_queries"] else "n/a")
         if transfers:
@@ -98,6 +103,14 @@ def breakdown_tables(summary: dict[str, Any]) -> list[Table]:
         shown = f" ({len(rows)} of {len(values):,})" * (len(rows) < len(values))
         flips = [f"Flipped by {name}" for name in summary["recipes"]]
         tables.append(([one_line(column) + shown, "Rows", "Accuracy", *flips], rows))
+    by_label = {name: r["by_label"] for name, r in summary["recipes"].items() if "by_label" in r}
+    if by_label:
+        ways = [(recipe, way) for recipe in by_label for way in ("lost", "gained")]
+        rows = [
+            [one_line(label), *(percent(by_label[recipe][label][way]) for recipe, way in ways)]
+            for label in summary["classes"]
+        ]
+        tables.insert(1, (["Label", *(f"{way.title()} under {name}" for name, way in ways)], rows))
     return tables
 
 
@@ -154,7 +167,10 @@ def _shown(result: Result, class_names: Sequence[str]) -> ShownExample:
     is_flip = result.status == "flipped"
     answer = result.adversarial_prediction if is_flip else result.prediction
     pieces = pieces_of(result.text, result.edits if is_flip else [])
-    return ShownExample(result, class_names[result.label or 0], class_names[answer or 0], pieces)
+    before, after = (
+        name_of_answer(0 if a is None else a, class_names) for a in (result.label, answer)
+    )
+    return ShownExample(result, before, after, pieces)
 
 
 def pieces_of(text: str, edits: Sequence[Edit]) -> list[Piece]:
@@ -185,4 +201,5 @@ def _unchanged(text: str) -> Piece:
     if len(text) > 3 * _CONTEXT_CHARACTERS:
         head = text[:_CONTEXT_CHARACTERS].rpartition(" ")[0]
         text = f"{head} […] {text[-_CONTEXT_CHARACTERS:].partition(' ')[2]}"
+    text = text.replace(BETWEEN, "\n")
     return Piece(text, text, [])

@@ -22,7 +22,7 @@ from mihakk.attack.engine import Engine, Task
 from mihakk.attack.results import Result
 from mihakk.attack.search import NOTHING_TO_EDIT, TOO_FEW_QUERIES, QueryFailed
 from mihakk.errors import InputError
-from mihakk.victims.scores import Matrix
+from mihakk.victims.decisions import Label, Matrix, agreement
 
 _PIECES = re.compile(r"\w+|\W")
 
@@ -30,9 +30,15 @@ _PIECES = re.compile(r"\w+|\W")
 class EngineWrapper(ModelWrapper):
     def __init__(self, engine: Engine) -> None:
         self.model = engine
+        self.label: Label | None = None
 
     def __call__(self, text_input_list: list[str]) -> Matrix:
-        return self.model.probabilities(text_input_list)
+        """A set of labels is shown as two classes: any other set, and the one under attack."""
+        rows = self.model.probabilities(text_input_list)
+        if not isinstance(self.label, tuple):
+            return rows
+        weakest = np.array([agreement(row, self.label).min() for row in rows])
+        return np.column_stack([1 - weakest, weakest])
 
 
 class BuiltInAttacker:
@@ -41,17 +47,21 @@ class BuiltInAttacker:
     def __init__(
         self, name: str, engine: Engine, max_edits: int | None, seed: int, budget: int | None
     ) -> None:
-        self._seed = seed
-        self._attack = _build(name, EngineWrapper(engine), max_edits)
+        self._seed, self._wrapper = seed, EngineWrapper(engine)
+        self._attack = _build(name, self._wrapper, max_edits)
         goal = self._attack.goal_function
         goal.batch_size = engine.victim.round_size
         goal.query_budget = budget or goal.query_budget
 
     def __call__(self, result: Result, original: Matrix) -> Task[Result]:
         yield from ()  # TextAttack calls the model itself
+        engine, self._wrapper.label = self._wrapper.model, result.label
+        label = 1 if engine.victim.is_multi_label else result.label
+        if engine.victim.is_multi_label:
+            self._attack.goal_function.clear_cache()
         try:
             with _seeded(f"{self._seed}:{result.text}"):
-                outcome = self._attack.attack(result.text, result.label).perturbed_result
+                outcome = self._attack.attack(result.text, label).perturbed_result
         except QueryFailed, InputError:
             raise
         except ImportError as error:  # it would fail on every row
@@ -63,7 +73,8 @@ class BuiltInAttacker:
         if outcome.num_queries >= self._attack.goal_function.query_budget:
             doubt = TOO_FEW_QUERIES
         edits = word_edits(result.text, outcome.attacked_text.text)
-        return result.after(edits, outcome.output, doubt)
+        (answer,) = engine.victim.answers(engine.probabilities([outcome.attacked_text.text]))
+        return result.after(edits, answer, doubt)
 
 
 def _build(name: str, wrapper: ModelWrapper, max_edits: int | None) -> Any:

@@ -8,7 +8,7 @@ from textattack.models.wrappers import HuggingFaceModelWrapper
 from textattack.shared import AttackedText
 from transformers import PreTrainedModel
 
-from mihakk.victims.huggingface import check_can_be_judged
+from mihakk.victims.huggingface import require_one_class
 from mihakk.victims.pretrained import check_is_readable
 from mihakk.victims.scores import ScoreReader
 from mihakk.victims.transformer import Transformer
@@ -38,7 +38,7 @@ class AnyOtherLabel(UntargetedClassification):
             config = model_wrapper.model.config
             check_is_readable(config.model_type, config.transformers_version)
         if is_stock_classifier(model_wrapper):
-            check_can_be_judged(config)
+            require_one_class(config)
             self._transformer = Transformer(model_wrapper.model, model_wrapper.tokenizer)
         scores = self._transformer.logits if self._transformer else model_wrapper
         self._read = ScoreReader(scores, gives_logits=bool(self._transformer))

@@ -5,16 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax
 
 from mihakk.errors import InputError
-
-Matrix = NDArray[np.float64]
+from mihakk.victims.decisions import Matrix
 
 MULTI_LABEL = (
-    "The model is multi-label: it scores each label on its own, and an audit needs one class a "
-    "text. Give a function that returns one label's score, or probabilities that add up to 1."
+    "The model is multi-label: it scores each label on its own, so no one class is its answer. "
+    "Audit it with mihakk attack --multi-label."
 )
 _LABELS = (
     "The model returned labels, or scores that say no more, and an attack needs to see how sure "
@@ -22,7 +20,7 @@ _LABELS = (
 )
 _NO_THRESHOLD = (
     "The model's one output {}, so it is unclear where its answer changes. "
-    "Give a function that returns two scores a text, such as [threshold, output]."
+    "Audit it with mihakk attack --threshold."
 )
 _FRAGMENTS = 64
 
@@ -36,38 +34,35 @@ class ScoreReader:
 
     def __init__(self, model: Callable[[list[str]], Any], gives_logits: bool = False) -> None:
         self._model = model
-        self._gives_logits = gives_logits
+        self.gives_logits = gives_logits
         self._is_new = True
         self._labels: set[bytes] | None = None if gives_logits else set()  # while all could be
         self._refusal: str | None = None
 
     def __call__(self, output: Any, texts: Sequence[Any]) -> Matrix:
-        scores = _as_matrix(output, len(texts))
+        scores = as_matrix(output, len(texts))
         self._refusal = self._refusal or self._learn_from(scores, texts)
-        if self._refusal or not (self._gives_logits or _add_up(scores)):
+        if self._refusal or not (self.gives_logits or _add_up(scores)):
             raise InputError(self._refusal or MULTI_LABEL)
         if scores.shape[1] == 1:
-            scores = np.hstack(
-                [np.zeros_like(scores) if self._gives_logits else 1 - scores, scores]
-            )
-        if self._gives_logits:
+            scores = np.hstack([np.zeros_like(scores) if self.gives_logits else 1 - scores, scores])
+        if self.gives_logits:
             return np.asarray(softmax(scores, axis=1))
         return np.asarray(scores / scores.sum(axis=1, keepdims=True))
 
     def _learn_from(self, scores: Matrix, texts: Sequence[Any]) -> str | None:
         """Returns why the model cannot be read, if it cannot."""
-        is_new, gave_logits, self._is_new = self._is_new, self._gives_logits, False
+        is_new, gave_logits, self._is_new = self._is_new, self.gives_logits, False
         if is_new and not _leave_no_doubt(scores, gave_logits):
-            words = list(dict.fromkeys(word for text in texts for word in str(text)[:500].split()))
-            words = words[:: len(words) // _FRAGMENTS + 1]
+            words = fragments(texts)
             with suppress(Exception):  # a model need not take them
-                scores = np.vstack([scores, _as_matrix(self._model(words), len(words))])
+                scores = np.vstack([scores, as_matrix(self._model(words), len(words))])
         if self._labels is not None:
             self._labels = self._labels | set(map(bytes, scores)) if _are_whole(scores) else None
         if len(self._labels or ()) > 1:  # one alone may be a constant, which an audit reports
             return _LABELS
-        self._gives_logits = gave_logits or not _are_shares(scores)
-        if not self._gives_logits:
+        self.gives_logits = gave_logits or not are_shares(scores)
+        if not self.gives_logits:
             return MULTI_LABEL if is_new and not _add_up(scores) else None
         if scores.shape[1] == 1 and is_new and scores.min() > 0:
             return _NO_THRESHOLD.format("is neither a probability nor ever below zero")
@@ -76,7 +71,16 @@ class ScoreReader:
         return None
 
 
-def _as_matrix(output: Any, count: int) -> Matrix:
+def fragments(texts: Sequence[Any]) -> list[Any]:
+    """Single words of the texts, or of pairs as pairs."""
+    pairs = [text for text in texts if isinstance(text, tuple)]
+    whole = [" ".join(pair) for pair in pairs] or map(str, texts)
+    words = list(dict.fromkeys(word for text in whole for word in text[:500].split()))
+    words = words[:: len(words) // _FRAGMENTS + 1]
+    return list(zip(words, words[::-1], strict=True)) if pairs else words
+
+
+def as_matrix(output: Any, count: int, may_be_whole: bool = False) -> Matrix:
     if hasattr(output, "detach"):
         output = output.detach().cpu().double()
     try:
@@ -85,7 +89,8 @@ def _as_matrix(output: Any, count: int) -> Matrix:
         raise InputError(
             f"The model must return a row of scores for each text, not labels: {output!r:.100}."
         ) from error
-    if scores.size == count and np.asarray(output).dtype.kind in "biuU" and _are_whole(scores):
+    is_one_a_text = scores.size == count and np.asarray(output).dtype.kind in "biuU"
+    if is_one_a_text and _are_whole(scores) and not may_be_whole:
         raise InputError(_LABELS)
     if scores.ndim == 1:
         scores = scores[None] if count == 1 else scores[:, None]
@@ -104,16 +109,16 @@ def _leave_no_doubt(scores: Matrix, are_logits: bool) -> bool:
     if scores.shape[1] == 1:
         return bool(scores.min() < 0) and not _are_whole(scores)
     add_up_exactly = np.allclose(scores.sum(axis=1), 1, atol=1e-4) and not _are_whole(scores)
-    return are_logits or add_up_exactly or not _are_shares(scores)
+    return are_logits or add_up_exactly or not are_shares(scores)
 
 
 def _are_whole(scores: Matrix) -> bool:
     """As class numbers are, and one-hot rows."""
     is_one_a_text = scores.ndim < 2 or scores.shape[1] == 1
-    return bool((scores == scores.round()).all()) and (is_one_a_text or _are_shares(scores))
+    return bool((scores == scores.round()).all()) and (is_one_a_text or are_shares(scores))
 
 
-def _are_shares(scores: Matrix) -> bool:
+def are_shares(scores: Matrix) -> bool:
     return bool(scores.min() >= 0 and scores.max() <= 1)
 
 

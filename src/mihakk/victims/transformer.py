@@ -13,9 +13,8 @@ import torch
 from cachetools import LRUCache
 
 from mihakk.arabic.words import Span
+from mihakk.data.pairs import TextInput
 from mihakk.victims.cpu_kernels import OneDnnKernels
-
-TextInput = str | tuple[str, ...]
 
 # Tokens in a batch: a CPU is fastest while the activations fit its cache.
 _BATCH_TOKENS = {"cpu": 1024}
