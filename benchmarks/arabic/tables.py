@@ -180,10 +180,25 @@ def realism():
     )
 
 
+def labels_only():
+    result = load_result("arabic_labels_only")
+    rows = [
+        [
+            *(case[key] for key in ("model", "texts", "edits", "with_scores")),
+            percent(rate(case["found"], case["with_scores"])),
+            case["mean_queries"],
+        ]
+        for case in result["cases"]
+    ]
+    header = ["Model", "Texts", "Edits", "Flips with scores", "Found from labels", "Queries"]
+    return f"{markdown_table(header, rows)}\n\n{provenance(result)}"
+
+
 if __name__ == "__main__":
     fill_block(PAGE, "realism", realism())
     fill_block(PAGE, "strength", "\n\n".join(map(strength, MEASURED)))
     strength_plot()
+    fill_block(PAGE, "labels_only", labels_only())
     fill_block(PAGE, "speed", speed())
     fill_block(PAGE, "scale", scale())
     for victim in ("minilm", "bert"):

@@ -100,6 +100,12 @@ def test_a_named_class_wins_from_its_threshold_and_otherwise_the_best_of_the_res
         audit(lambda texts: rows[:1] * len(texts), TEXTS, threshold=0.2)
 
 
+def test_classes_cannot_reorder_or_rename_a_models_own():
+    assert load_victim(topics, use=Deployment.of(classes="Book,praise")).class_names == NAMES
+    with pytest.raises(InputError, match="Leave out --classes"):
+        audit(topics, TEXTS, classes=["a", "b"])
+
+
 def test_a_run_does_not_resume_under_another_threshold(tmp_path):
     audit(positive, TEXTS[:2], threshold=0.3, out=tmp_path)
     with pytest.raises(InputError, match="deployment"):
@@ -197,6 +203,14 @@ def test_a_column_a_label_must_cover_the_models_labels_and_fit_them():
         audit(topics, TEXTS, pd.DataFrame({"praise": MARKS[:, 0]}), multi_label=True)
     swapped = (topics(TRAIN) >= 0.5)[:, ::-1]
     assert audit(topics, TRAIN, swapped, "ar-natural", multi_label=True).outcome == "inconclusive"
+
+
+def test_a_cell_that_is_no_mark_costs_its_row_and_bars_a_pass(mihakk_command):
+    marks = {"praise": ["#N/A", *MARKS[1:, 0]], "book": MARKS[:, 1]}
+    pd.DataFrame({"text": TEXTS, **marks}).to_csv("a.csv", index=False)
+    options = "--multi-label", "--recipe", "ar-natural", "--data", "a.csv", "--out", "out"
+    status, printed = mihakk_command("attack", "--model", f"{__file__}:topics", *options)
+    assert status == 3 and "1 of 12 rows: the row has no label" in printed
 
 
 def agreement(pairs):

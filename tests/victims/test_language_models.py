@@ -34,6 +34,9 @@ def key(monkeypatch):
         ("not spam, I think", "not spam"),
         ('{"label": "spam"}', "spam"),
         ("<think>not spam?</think>\nسيء", "سيء"),
+        ("This message is spam.", "spam"),
+        ("It's not spam", "not spam"),
+        ("I cannot say if it is spam", None),
         ("It is hardly spam", None),
         ("spam or not spam", None),
         ("spammer", None),
@@ -120,9 +123,13 @@ def test_a_local_model_scores_each_class_by_its_log_probability(chat_model):
     @torch.no_grad()
     def likelihood(text, name):
         asked = tokenizer.encode(f"<s>user\n{PROMPT.replace('{text}', text)}</s><s>assistant\n")
-        answer = tokenizer.encode(name)
-        shares = model(torch.tensor([asked + answer])).logits[0, len(asked) - 1 :].log_softmax(1)
-        return float(shares[range(len(answer)), answer].sum()), len(asked)
+        total = -np.inf
+        for answer in map(tokenizer.encode, {name, name.title()}):
+            shares = (
+                model(torch.tensor([asked + answer])).logits[0, len(asked) - 1 :].log_softmax(1)
+            )
+            total = np.logaddexp(total, float(shares[range(len(answer)), answer].sum()))
+        return total, len(asked)
 
     expected = np.array([[likelihood(text, name) for name in classes] for text in TEXTS * 2])
     np.testing.assert_allclose(victim.log_probabilities(TEXTS * 2), expected[..., 0], atol=1e-3)

@@ -44,8 +44,7 @@ def test_behind_transformers_serve(tmp_path):
         finally:
             server.terminate()
     assert done.verdict.checks[1].holds and all(r["status"] != "error" for r in done.results)
-    assert all(r["prediction"] in (0, 1, 2) for r in done.results), done.results
-    print(done, done.results)
+    assert done.results[1]["prediction"] == 1 and done.results[1]["queries"] > 1
 
 
 def is_listening(port):

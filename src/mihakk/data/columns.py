@@ -110,14 +110,15 @@ def mark_columns(rows: list[Row], header: Row, asked: str | None) -> list[int]:
         return [each[0] for each in found if is_list and len(found) > 1]
     if _LABEL_NAMES & set(map(plain_name, header)):
         return []
+    # A few cells that are no marks cost only their rows.
     cells = [
-        {plain_name(c).removesuffix(".0") for c in column} - {""}
+        [plain_name(cell).removesuffix(".0") in MARKS for cell in column if cell.strip()]
         for column in zip_longest(*rows, fillvalue="")
     ]
     marked = [
         at
-        for at, (name, values) in enumerate(zip(header, cells, strict=False))
-        if values and values <= MARKS.keys() and plain_name(name) not in _ID_NAMES
+        for at, (name, are_marks) in enumerate(zip(header, cells, strict=False))
+        if sum(are_marks) > 0.8 * len(are_marks) and plain_name(name) not in _ID_NAMES
     ]
     return marked if len(marked) > 1 else []
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
-from mihakk.data.labels import parse_label_map, plain_label
-from mihakk.errors import InputError
+from mihakk.data.labels import parse_label_map, plain_label, real_names
+from mihakk.errors import InputError, one_line
 from mihakk.victims.prompt import Prompt
 
 type Threshold = float | dict[str, float]
@@ -37,6 +37,15 @@ class Deployment:
             raise InputError("--prompt needs --classes, and gives one of them to each text.")
         text = None if prompt is None else Prompt.read(prompt)
         return cls(_threshold(threshold), bool(multi_label), names, text, endpoint_model)
+
+    def names_for(self, own: list[str] | None) -> list[str] | None:
+        """--classes may name a model's classes, but not rename or reorder those that have names."""
+        if not (self.classes and real_names(own)):
+            return self.classes or own
+        if set(map(plain_label, self.classes)) != set(map(plain_label, own or ())):
+            listed = one_line(", ".join(own or ()))
+            raise InputError(f"The model's classes are {listed}. Leave out --classes.")
+        return own
 
     @property
     def for_another_model(self) -> Self:

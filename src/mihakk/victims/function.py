@@ -30,7 +30,7 @@ class FunctionVictim(Victim):
         # An estimator with several outputs has a list of classes for each.
         names = None if own is None or np.ndim(own[0]) else [str(name) for name in own]
         super().__init__(
-            use.classes or names, is_multi_label=use.multi_label, takes_pairs=use.pairs
+            use.names_for(names), is_multi_label=use.multi_label, takes_pairs=use.pairs
         )
         self._function = Retried(function)
         self._batch_size = batch_size or 256

@@ -97,7 +97,7 @@ class TransformerVictim(Victim):
         is_regression = config.problem_type == "regression"
         bf16 = bf16 and not isinstance(model, OnnxModel)
         super().__init__(
-            class_names=use.classes or (names if len(names) > 1 else None),
+            class_names=use.names_for(names if len(names) > 1 else None),
             round_size=768 if model.device.type == "cpu" else 8192,
             is_approximate=bf16,
             is_multi_label=use.multi_label
@@ -176,7 +176,8 @@ class ZeroShotVictim(TransformerVictim):
             raise InputError(
                 "A ZeroShot pipeline needs single texts, and --classes to choose from."
             )
-        super().__init__(model, tokenizer, bf16, batch_size, use)
+        super().__init__(model, tokenizer, bf16, batch_size, replace(use, classes=None))
+        self.class_names = use.classes
         self._hypotheses = [hypothesis.format(name) for name in use.classes]
         self._entails = -1 if (found := _entailment(model.config)) is None else found
 

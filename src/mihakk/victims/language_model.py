@@ -38,7 +38,7 @@ class LanguageModelVictim(Victim):
         self._batch_size = batch_size
         self._is_decoder = not self._model.config.is_encoder_decoder
         self._is_chat = self._is_decoder and bool(self._tokenizer.chat_template)
-        self._classes = self._tokens_of(use.classes or [])
+        self._spellings, self._class_starts = self._tokens_of(use.classes or [])
         self._read = ThresholdReader(self, self.log_probabilities, use.threshold, True)
         self._start: list[int] = []
         self._cache: Any = None
@@ -70,14 +70,14 @@ class LanguageModelVictim(Victim):
         return self.answers(self._read(self.log_probabilities(inputs, plainly=True), inputs))
 
     def digest(self) -> str:
-        asked = self._encoded(self.inputs([""])[0]), self._classes
+        asked = self._encoded(self.inputs([""])[0]), self._spellings
         return digest_of([digest_of_model(self._model, self._tokenizer), repr(asked)])
 
     @torch.no_grad()
     def log_probabilities(self, inputs: Sequence[TextInput], plainly: bool = False) -> Matrix:
         """Only prompts of one length share a batch, so there is no padding to get wrong."""
         prompts = [self._encoded(each) for each in inputs]
-        scores = np.empty((len(prompts), len(self._classes)))
+        scores = np.empty((len(prompts), len(self._spellings)))
         room = _BATCH_TOKENS.get(self._model.device.type, _ACCELERATOR_BATCH_TOKENS)
 
         def kind(row: int) -> tuple[int, bool]:
@@ -88,11 +88,11 @@ class LanguageModelVictim(Victim):
             score = self._from_cache if is_cached else self._from_scratch
             for part in batched(rows, self._batch_size or max(1, room // length), strict=False):
                 scores[list(part)] = torch.stack(score([prompts[n] for n in part]), 1).cpu()
-        return scores
+        return np.logaddexp.reduceat(scores, self._class_starts, axis=1)
 
     def _from_scratch(self, prompts: list[list[int]]) -> list[torch.Tensor]:
         scores = []
-        for tokens in self._classes:
+        for tokens in self._spellings:
             if self._is_decoder:
                 whole = [prompt + tokens[:-1] for prompt in prompts]
                 logits = self._run(whole, logits_to_keep=len(tokens), use_cache=False).logits
@@ -107,7 +107,7 @@ class LanguageModelVictim(Victim):
         rest = [prompt[len(self._start) :] for prompt in prompts]
         first = self._run(rest, past_key_values=cache, logits_to_keep=1).logits[:, -1:]
         scores = []
-        for tokens in self._classes:
+        for tokens in self._spellings:
             logits = first
             if len(tokens) > 1:
                 later = self._run([tokens[:-1]] * len(rest), past_key_values=copy.deepcopy(cache))
@@ -147,14 +147,21 @@ class LanguageModelVictim(Victim):
             )
         return list(tokens)
 
-    def _tokens_of(self, names: list[str]) -> list[list[int]]:
-        """A class that begins another could never lose to it, so it must also end the answer."""
+    def _tokens_of(self, names: list[str]) -> tuple[list[list[int]], list[int]]:
+        """Each class as given and with a capital, and where each class's spellings start."""
         space = " " * (self._is_decoder and not self._is_chat)
-        found = [self._tokenizer.encode(space + name, add_special_tokens=False) for name in names]
-        if len(set(map(tuple, found))) < len(found):
-            raise InputError("The model's tokenizer cannot tell these --classes apart.")
+        found: list[list[int]] = []
+        starts = []
+        for name in names:
+            forms = [space + name, space + name[0].upper() + name[1:]]
+            own = self._tokenizer(forms, add_special_tokens=False).input_ids
+            if any(tokens in found for tokens in own):
+                raise InputError("The model's tokenizer cannot tell these --classes apart.")
+            starts.append(len(found))
+            found += own[: 1 + (own[0] != own[1])]
+        # A class that begins another could never lose to it, so it must also end the answer.
         end = [self._tokenizer.eos_token_id]
-        return [own + end * (sum(t[: len(own)] == own for t in found) > 1) for own in found]
+        return [own + end * (sum(t[: len(own)] == own for t in found) > 1) for own in found], starts
 
 
 def _likelihood(logits: torch.Tensor, tokens: list[int]) -> torch.Tensor:

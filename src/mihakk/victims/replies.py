@@ -9,6 +9,9 @@ import numpy as np
 
 from mihakk.victims.decisions import Matrix, overruled
 
+# What may come before the class: "label:", "It's" or "The sentiment is".
+_LEAD_IN = r"(?:\W*\w+\W*:|\W*(?:\w+ ){0,2}\w+(?: is|['’]s)\b)?"
+
 
 def scores_of(reply: str, tokens: Sequence[Any], classes: Sequence[str]) -> Matrix:
     """A share for each class and, last, for no class. The reply decides, and its tokens guide."""
@@ -24,7 +27,7 @@ def class_of(reply: str, classes: Sequence[str]) -> int:
     names = [name.casefold() for name in classes]
     any_class = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     said = reply.rpartition("</think>")[2].casefold()
-    opening = re.match(rf"(?:\W*?|\W*\w+\W*:\W*?)({any_class})(?!\w)", said)
+    opening = re.match(rf"{_LEAD_IN}\W*?({any_class})(?!\w)", said)
     named = set(re.findall(rf"(?<!\w)(?:{any_class})(?!\w)", said))
     return names.index(opening[1]) if opening and len(named) <= 1 else len(names)
 
@@ -36,7 +39,7 @@ def _chances(tokens: Sequence[Any], names: list[str]) -> Matrix:
         chances = np.zeros(len(names))
         for other in token.top_logprobs or ():
             begun = (said + _bytes(other)).decode(errors="ignore").casefold()
-            begun = re.sub(r"^[^\w-]+", "", begun.rpartition(":")[2]).rstrip()
+            begun = re.sub(rf"^{_LEAD_IN}[^\w-]*", "", begun).rstrip()
             fitting = [n for n, name in enumerate(names) if begun and name.startswith(begun)]
             if len(fitting) == 1:
                 chances[fitting] += math.exp(other.logprob)

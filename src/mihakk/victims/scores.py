@@ -87,7 +87,8 @@ def as_matrix(output: Any, count: int, may_be_whole: bool = False) -> Matrix:
         scores = np.asarray(output, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"The model must return a row of scores for each text, not labels: {output!r:.100}."
+            f"The model must return a row of scores for each text, not labels: {output!r:.100}. "
+            "For sets of labels, give --multi-label."
         ) from error
     is_one_a_text = scores.size == count and np.asarray(output).dtype.kind in "biuU"
     if is_one_a_text and _are_whole(scores) and not may_be_whole:
