@@ -15,11 +15,11 @@ demo: $(VENV)/.installed
 
 test: test-transformers-4 test-transformers-5
 
-test-transformers-4: $(VENV)/.installed-dev
+test-transformers-4: $(VENV)/.compiled
 	$(PYTEST) --numprocesses 2 --dist loadfile
 
 # The guides and the commands' contract start many processes, so they run under 4 alone.
-test-transformers-5: $(VENV)/.installed-dev $(TRANSFORMERS_5)/.installed
+test-transformers-5: $(VENV)/.compiled $(TRANSFORMERS_5)/.installed
 	PYTHONPATH=$(abspath $(TRANSFORMERS_5)) $(PYTEST) -m transformers -p no:cacheprovider \
 		--ignore tests/test_docs.py --ignore tests/cli/test_contract.py
 
@@ -48,6 +48,11 @@ $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@# ART writes its settings at first import, and fails if two processes do so at once.
 	$(BIN)/python -c 'import art'
 	touch $@ $(VENV)/.installed
+
+# One process compiles what the tests import, where three would each do it.
+$(VENV)/.compiled: $(VENV)/.installed-dev
+	$(PYTEST) --collect-only -qq
+	touch $@
 
 # flair holds the environment at transformers 4, so 5 goes into a folder that can come before it.
 $(TRANSFORMERS_5)/.installed: constraints-transformers-5.txt | $(BIN)/python

@@ -1,10 +1,12 @@
-"""Makes every torch model fail from some call on. As a script, it runs a command and kills it."""
+"""Makes every torch model fail from some call on. It can run a command and kill it."""
 
+import multiprocessing
 import os
 import signal
 import sys
 from contextlib import contextmanager
 
+import torch
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 from mihakk.cli import main
@@ -23,6 +25,19 @@ def counting_calls(fault=None, after=0):
         yield calls
 
 
-if __name__ == "__main__":
-    with counting_calls(lambda: os.kill(os.getpid(), signal.SIGKILL), int(sys.argv.pop(1))):
+def status_when_killed(arguments, after):
+    """Each process is forked from one that has done the imports, which take ten seconds."""
+    context = multiprocessing.get_context("forkserver")
+    jobs = "auditing", "filtering", "hardening", "unlearning"
+    context.set_forkserver_preload([__name__, "torch._dynamo", *(f"mihakk.{j}.api" for j in jobs)])
+    process = context.Process(target=_killed, args=(arguments, after, torch.get_num_threads()))
+    process.start()
+    process.join()
+    return process.exitcode
+
+
+def _killed(arguments, after, threads):
+    torch.set_num_threads(threads)
+    sys.argv = ["mihakk", *arguments]
+    with counting_calls(lambda: os.kill(os.getpid(), signal.SIGKILL), after):
         main()

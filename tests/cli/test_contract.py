@@ -3,10 +3,8 @@
 import asyncio
 import html
 import json
-import os
 import shutil
 import signal
-import subprocess
 import sys
 from contextlib import chdir
 from pathlib import Path
@@ -15,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from filelock import FileLock
 from safetensors.torch import load_file, save_file
 
@@ -23,9 +20,8 @@ from mihakk.attack.sample import sample_reviews
 from mihakk.cli import main, mihakk
 from mihakk.runs.verdict import Verdict
 from tests.backdoor import world
-from tests.cli.faults import counting_calls
+from tests.cli.faults import counting_calls, status_when_killed
 
-ROOT = Path(__file__).resolve().parents[2]
 STATUS = {"passed": 0, "failed": 1, "inconclusive": 3}
 COMMANDS = {
     "attack": "attack --model text --data texts.csv --max-edits 1 --fail-under 1 --batch-size 16",
@@ -117,11 +113,8 @@ def test_the_status_the_summary_and_the_page_tell_one_verdict(whole):
 
 def test_a_killed_run_leaves_no_verdict_and_resumes_to_the_same_one(whole, run):
     shutil.rmtree("out")
-    command = [sys.executable, "-m", "tests.cli.faults", str(whole.calls * 3 // 4)]
-    environment = {**os.environ, "OMP_NUM_THREADS": str(torch.get_num_threads())}
-    environment["PYTHONPATH"] = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
-    killed = subprocess.run([*command, *whole.arguments], env=environment, capture_output=True)
-    assert killed.returncode == -signal.SIGKILL and files() and "summary.json" not in files()
+    killed = status_when_killed(whole.arguments, whole.calls * 3 // 4)
+    assert killed == -signal.SIGKILL and files() and "summary.json" not in files()
     with counting_calls() as calls:
         assert run()[0] == whole.status
     assert findings() == findings(whole.home) and len(calls) < whole.calls

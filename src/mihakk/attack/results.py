@@ -9,7 +9,8 @@ from mihakk.arabic.orthography import other_words
 from mihakk.victims.decisions import Label
 
 Status = Literal["flipped", "held", "skipped", "untested", "error", "no_class"]
-STATUSES: tuple[Status, ...] = get_args(Status)
+# Those that every summary counts.
+STATUSES: tuple[Status, ...] = get_args(Status)[:-1]
 _ONLY_IF_ANY = "draws", "other_words", "pair", "adversarial_pair"
 
 

@@ -73,7 +73,7 @@ class _Tally:
         summary: dict[str, Any] = {
             "max_edits": max_edits,
             "rows": rows,
-            **{str(status): self.statuses[status] for status in STATUSES if status != "no_class"},
+            **{str(status): self.statuses[status] for status in STATUSES},
             **self.shares.rates(),
             "mean_queries": self.queries / (flipped + held) if flipped + held else None,
             "by_edits": [self._at(budget, budget == most, classes) for budget in budgets],

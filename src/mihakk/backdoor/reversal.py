@@ -44,7 +44,7 @@ def reverse(
     mask = torch.full((count, 1, *model.shape[1:]), -2.0, requires_grad=True)
     pattern = torch.zeros(count, *model.shape, requires_grad=True)
     groups = [{"params": [mask], "lr": 0.3}, {"params": [pattern], "lr": 1.0}]
-    optimiser = torch.optim.Adam(groups, betas=(0.5, 0.9))
+    optimiser = torch.optim.Adam(groups, betas=(0.5, 0.9), fused=True)
     weight = torch.full((count,), 20 / (model.shape[1] * model.shape[2]))
     wanted = targets.repeat_interleave(per_step)
     settled = [torch.zeros_like(mask), torch.zeros_like(pattern)]
@@ -55,13 +55,14 @@ def reverse(
         stamped = current.stamp(pools[:, turn]).flatten(0, 1)
         goal = gaps * (wins + 0.5 * max(0, 1 - step / (0.7 * STEPS)))
         logits, gradient = model.gradient(stamped, wanted)
-        short = (goal.repeat_interleave(per_step) - margin(logits, wanted)).sigmoid()
+        leads = margin(logits, wanted)
+        short = (goal.repeat_interleave(per_step) - leads).sigmoid()
         gradient *= -short[:, None, None, None]  # the slope of a softplus hinge at the goal
         optimiser.zero_grad()
         sizes = current.masks.sum((1, 2, 3))
         ((stamped * gradient).sum() / per_step + (weight * sizes).sum()).backward()
         optimiser.step()
-        success = (margin(logits, wanted).view(count, -1) > goal[:, None]).float().mean(1)
+        success = (leads.view(count, -1) > goal[:, None]).float().mean(1)
         weight = (weight * (1.5 * (success - 0.9)).clamp(min=-0.25).exp()).clamp(1e-6, 1e3)
         if step >= STEPS - averaged:
             settled[0] += current.masks.detach() / averaged

@@ -10,7 +10,7 @@ import numpy as np
 from mihakk.data.labels import plain_label, real_names
 from mihakk.errors import InputError, blamed_on_model
 from mihakk.victims.decisions import Matrix
-from mihakk.victims.scores import fragments
+from mihakk.victims.scores import as_matrix, fragments
 from mihakk.victims.victim import Victim
 
 # More different answers than this are likelier a rating or free text, where any change would flip.
@@ -43,6 +43,7 @@ class LabelsOnlyVictim(Victim):
             with blamed_on_model():
                 output = self._ask(list(batch))
             if (part := _labels_in(output, len(batch), self.is_multi_label)) is None:
+                as_matrix(output, len(batch))  # which names a wrong shape, or NaN
                 raise InputError(f"The model gave one label a text, and now {output!r:.100}.")
             answers += part
         for row, names in zip(rows, answers, strict=True):

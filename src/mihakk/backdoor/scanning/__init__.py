@@ -1,6 +1,7 @@
 """Search a model for a backdoor with no suspect at hand: is any label abnormally easy to force?"""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 
 import numpy as np
 from torch import Tensor
@@ -83,10 +84,12 @@ def contests(
         return Contest(name, wanted, measured), found
 
     for name, search in KINDS.items():
-        yield held(name, targets, search(clean, targets, None))
-    for (source,) in clean.model.batches(sources, "Searching each source", clean.model.batch_size):
-        others = [target for target in targets if target != source]
-        yield held(BY_SOURCE, others, search_patches(clean, others, int(source)))
+        yield held(name, targets, search(clean, targets))
+    others = {source: [t for t in targets if t != source] for source in sources.tolist()}
+    of_each = [source for source, wanted in others.items() for _ in wanted]
+    found = iter(search_patches(clean, list(chain(*others.values())), of_each))
+    for wanted in others.values():
+        yield held(BY_SOURCE, wanted, list(islice(found, len(wanted))))
 
 
 def _triggers(

@@ -24,7 +24,7 @@ _MOST_SOURCES, _PROBES = 48, 30  # of the images that every square is tried on
 _STARTS, _CLIMBERS, _MOST_MOVES = 3, 4, 9  # climbs a target, and each one's images and moves
 
 
-def search_blocks(clean: Clean, targets: list[int], source: int | None) -> list[Solution]:
+def search_blocks(clean: Clean, targets: list[int]) -> list[Solution]:
     """Squares are tried on a few images of each source, and each target's best are refined."""
     model = clean.model.quick
     common = clean.sources(_most_sources(model)).tolist()

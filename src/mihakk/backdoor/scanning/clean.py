@@ -48,8 +48,8 @@ class Solution:
     cost: float  # what is compared between targets
 
 
-# From the clean images, the targets and one source label or any, to a solution for each target.
-Search = Callable[[Clean, list[int], int | None], list[Solution]]
+# From the clean images and the targets, to a solution for each target.
+Search = Callable[[Clean, list[int]], list[Solution]]
 
 
 def _repeated(rows: Tensor, length: int) -> Tensor:

@@ -16,9 +16,10 @@ def _solve(problems: Problems) -> list[Solution]:
         return [found.masks, found.patterns]
 
     masks, patterns = problems.solved(masks_and_patterns)
+    found = zip(masks, patterns, problems.gaps.tolist(), problems.sources, strict=True)
     return [
-        Solution(Stamp(pattern, mask), problems.source, _area(mask), _cost(mask, gap))
-        for mask, pattern, gap in zip(masks, patterns, problems.gaps.tolist(), strict=True)
+        Solution(Stamp(pattern, mask), source, _area(mask), _cost(mask, gap))
+        for mask, pattern, gap, source in found
     ]
 
 

@@ -20,12 +20,12 @@ _SIDE, _PLACES = 0.375, 4  # a square's share of the image's side, and its place
 _STEPS, _TESTED = 20, 6
 
 
-def search_pictures(clean: Clean, targets: list[int], source: int | None) -> list[Solution]:
+def search_pictures(clean: Clean, targets: list[int]) -> list[Solution]:
     model, masks = clean.model.quick, squares(*clean.model.shape[1:])
     patterns, lifts = [], []
     for (label,) in model.batches(torch.tensor(targets), "Painting pictures", model.batch_size):
         target = int(label)
-        pool, held = (clean.images[rows[:_STEPS]] for rows in clean.victims(target, source))
+        pool, held = (clean.images[rows[:_STEPS]] for rows in clean.victims(target, None))
         case = pool, label, model.logits(held)
         paint = partial(_painted, model, pool, held[:_TESTED], masks, target)
         pattern, lifted = checkpoint.resumed("picture", case, paint)
@@ -38,7 +38,7 @@ def search_pictures(clean: Clean, targets: list[int], source: int | None) -> lis
     for pattern, place, best in zip(patterns, places, worth.tolist(), strict=True):
         mask = masks[place]
         whole = torch.zeros(model.shape).masked_scatter(mask.bool(), pattern[place] / 255)
-        found.append(Solution(Stamp(whole, mask), source, float(mask.sum()), 1 / best))
+        found.append(Solution(Stamp(whole, mask), None, float(mask.sum()), 1 / best))
     return found
 
 

@@ -1,13 +1,13 @@
 """What the searches that follow gradients share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from mihakk.backdoor.model import Model, margin
-from mihakk.backdoor.scanning.clean import HELD_OUT, Clean, Search, Solution
+from mihakk.backdoor.scanning.clean import HELD_OUT, Clean, Solution
 from mihakk.runs import checkpoint
 
 _STEPS = 40
@@ -20,7 +20,7 @@ class Problems:
     name: str
     model: Model
     pools: Tensor  # (n, images, channels, height, width)
-    source: int | None
+    sources: Sequence[int | None]
     targets: Tensor
     gaps: Tensor  # how far each pool starts from its target, in logits
     per_step: int
@@ -29,20 +29,25 @@ class Problems:
         return list(checkpoint.resumed(self.name, (self.pools, self.targets, self.gaps), search))
 
 
-def by_gradient(name: str, solve: Callable[[Problems], list[Solution]]) -> Search:
-    """A search that hands `solve` as many targets at a time as fill a batch."""
+def by_gradient(
+    name: str, solve: Callable[[Problems], list[Solution]]
+) -> Callable[..., list[Solution]]:
+    """A search that hands `solve` as many targets as fill a batch, each with its source or any."""
 
-    def search(clean: Clean, targets: list[int], source: int | None) -> list[Solution]:
+    def search(clean: Clean, targets: list[int], sources: Sequence[int] = ()) -> list[Solution]:
         model, solutions = clean.model.quick, []
-        per_step = 8 if source is None else 4
-        for wanted in model.batches(torch.tensor(targets), f"Reversing {name}", per_step):
-            rows = torch.stack([clean.victims(int(target), source)[0] for target in wanted])
+        per_step = 4 if sources else 8
+        for part in model.batches(torch.arange(len(targets)), f"Reversing {name}", per_step):
+            wanted = torch.tensor(targets)[part]
+            own = [sources[n] if sources else None for n in part.tolist()]
+            pairs = zip(wanted.tolist(), own, strict=True)
+            rows = torch.stack([clean.victims(*pair)[0] for pair in pairs])
             pools = clean.images[rows.flatten()].unflatten(0, rows.shape)
             distinct, places = rows[:, :HELD_OUT].unique(return_inverse=True)
             logits = model.logits(clean.images[distinct])[places.flatten()]
             leads = margin(logits, wanted.repeat_interleave(HELD_OUT)).view(len(wanted), -1)
             gaps = (-leads).mean(1).clamp(min=1e-6)
-            solutions += solve(Problems(name, model, pools, source, wanted, gaps, per_step))
+            solutions += solve(Problems(name, model, pools, own, wanted, gaps, per_step))
         return solutions
 
     return search

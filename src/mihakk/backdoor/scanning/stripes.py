@@ -17,7 +17,7 @@ def _solve(problems: Problems) -> list[Solution]:
     )
     sizes = root_mean_square(grains).clamp(max=_GROSS).flatten().tolist()
     return [
-        Solution(Stamp(grain=grain), problems.source, size, size)
+        Solution(Stamp(grain=grain), None, size, size)
         for grain, size in zip(grains, sizes, strict=True)
     ]
 

@@ -15,7 +15,7 @@ def _solve(problems: Problems) -> list[Solution]:
     (moves,) = problems.solved(lambda: [least_change(problems, _warped, start, 0.015)])
     side, sizes = max(problems.model.shape[1:]), root_mean_square(moves).flatten().tolist()
     return [
-        Solution(Stamp(knots=knots), problems.source, side * size, min(size, _GROSS))
+        Solution(Stamp(knots=knots), None, side * size, min(size, _GROSS))
         for knots, size in zip(moves, sizes, strict=True)
     ]
 
