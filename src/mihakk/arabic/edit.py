@@ -23,7 +23,7 @@ class Edit(NamedTuple):
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     pieces, done = [], 0
-    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
+    for edit in sorted(edits, key=lambda edit: (edit.start, len(edit.before))):
         pieces += [text[done : edit.start], edit.after]
         done = edit.end
     return "".join([*pieces, text[done:]])

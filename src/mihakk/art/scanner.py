@@ -10,7 +10,7 @@ from mihakk.backdoor.model import with_autograd
 from mihakk.backdoor.pixels import checked_labels
 from mihakk.backdoor.scanning import scan
 from mihakk.backdoor.scanning.result import ScanResult
-from mihakk.errors import InputError
+from mihakk.backdoor.scanning.scope import Scope
 
 
 class NeuralCleanseScanner:
@@ -30,9 +30,7 @@ class NeuralCleanseScanner:
         classes = self.classifier.nb_classes
         images = pixels_of(self.classifier, x).checked(x)
         truth = checked_labels(y, len(images), classes)
-        if labels is not None:
-            labels = list(dict.fromkeys(labels))
-            if not labels or not set(labels) <= set(range(classes)):
-                raise InputError(f"The labels to search are {labels}; use 0 to {classes - 1}.")
-            labels = [int(label) for label in labels]
-        return scan(model_of(self.classifier, images.pixels, self.verbose), images, truth, labels)
+        model = model_of(self.classifier, images.pixels, self.verbose)
+        wanted = None if labels is None else list(dict.fromkeys(labels))
+        scope = Scope.whole(model, wanted)
+        return scan(model, images, truth, wanted and list(map(int, wanted)), scope)

@@ -11,6 +11,8 @@ input. It says nothing about its word, only that the like of it will not be seen
 
 import random
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,7 +72,7 @@ class Prospects:
     def is_flat(self) -> bool:
         return not self.gain[self.is_fresh].any()
 
-    @property
+    @cached_property
     def _evidence(self) -> Floats:
         return self.weight * (self.gain != 0) if self.gain.any() else self.weight
 
@@ -81,15 +83,21 @@ class Prospects:
         redone = np.stack([self.gain[tried][is_repeat], gains[is_repeat]])
         self._redone = np.hstack([self._redone, redone])
         self.gain[tried], self.weight[tried] = gains, 1
+        self._forget_derived()
 
     def text_changed(self) -> None:
         self.gain = self._current_gain()
         self.weight *= _STALE_WEIGHT
         self._redone = np.empty((2, 0))
+        self._forget_derived()
+
+    def _forget_derived(self) -> None:
+        for name in "_evidence", "_chance_of_being_seen", "_growth":
+            vars(self).pop(name, None)
 
     def best_of_each_word(self, among: Indices) -> Indices:
         """The best known edit of each word, or else a disruptive one. Best word first."""
-        untried = self._prior_strength * self._chance_of_being_seen() - 1e3
+        untried = self._prior_strength * self._chance_of_being_seen - 1e3
         promise = np.where(self._evidence > 0, self.gain, untried)[among]
         ranked = among[np.lexsort((self._tie_breaker[among], -promise))]
         return ranked[np.sort(np.unique(self.word[ranked], return_index=True)[1])]
@@ -97,18 +105,20 @@ class Prospects:
     def for_unseen_words(self, among: Indices) -> Indices:
         """Another edit for each word of which the model has seen none yet."""
         is_unseen = np.bincount(self.word, self._evidence)[self.word] == 0
-        is_hopeful = self._chance_of_being_seen() > _WORTHWHILE_SIGHTING_CHANCE
-        return self.best_of_each_word(among[(is_unseen & is_hopeful)[among]])
+        is_hopeful = self._chance_of_being_seen > _WORTHWHILE_SIGHTING_CHANCE
+        among = among[(is_unseen & is_hopeful)[among]]
+        return self.best_of_each_word(among) if len(among) else among
 
     def chances(self, among: Indices, *thresholds: float) -> list[Floats]:
         """For each threshold, each edit's chance of gaining more."""
         gain = self._current_gain()
-        typical = max(float(np.median(abs(gain[self._evidence > 0]))), 1e-3)
+        typical = max(median(abs(gain[self._evidence > 0]).tolist() or [0.0]), 1e-3)
         strength = self._strength(gain, typical)
         # An edit of a kind that this model ignores says little about its word.
         weight = self._evidence * np.minimum(strength, 1) ** 2
+        groups = [(share, group, group[among]) for share, group in self._groups]
         count, total, squares = (
-            sum(share * np.bincount(group, values)[group[among]] for share, group in self._groups)
+            sum(share * np.bincount(group, values)[own] for share, group, own in groups)
             for values in (weight, weight * gain, weight * gain**2)
         )
         mean = total / (count + _PRIOR_TRIALS)
@@ -124,9 +134,10 @@ class Prospects:
         trials = np.bincount(self.word, weight)[self.word[among]]
         freedom = np.minimum(_PRIOR_TRIALS + 1 + trials / 2, _MOST_DEGREES_OF_FREEDOM)
         spread *= self._tie_breaker[among]
-        seen = self._chance_of_being_seen()[among]
+        seen = self._chance_of_being_seen[among]
         return [seen * stdtr(freedom, (mean - threshold) / spread) for threshold in thresholds]
 
+    @cached_property
     def _chance_of_being_seen(self) -> Floats:
         """From the edits that make the same change. It is 1 for a model that sees every edit."""
         tried, seen = self.weight > 0, self._evidence > 0
@@ -138,8 +149,9 @@ class Prospects:
 
     def _current_gain(self) -> Floats:
         """Gains grow as the text nears the boundary, so stale ones are scaled like those redone."""
-        return np.where(self.is_fresh, self.gain, self.gain * self._growth())
+        return np.where(self.is_fresh, self.gain, self.gain * self._growth)
 
+    @cached_property
     def _growth(self) -> float:
         before, after = abs(self._redone).sum(axis=1) + 1e-3
         return float(np.clip(after / before, 0.25, 4))
@@ -147,7 +159,7 @@ class Prospects:
     def _stale_spread(self) -> float:
         """Small for a model whose edits just add up, as the gains redone will have shown."""
         before, after = self._redone
-        error = (abs(after - self._growth() * before).sum() + 1e-3) / (abs(after).sum() + 1e-3)
+        error = (abs(after - self._growth * before).sum() + 1e-3) / (abs(after).sum() + 1e-3)
         return float(min(0.05 + 2 * error, _MOST_STALE_SPREAD))
 
     def _strength(self, gain: Floats, typical: float) -> Floats:

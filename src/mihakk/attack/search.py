@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from random import Random
 from typing import NamedTuple, Protocol, TypeVar
@@ -96,8 +97,13 @@ class Board:
         return Random(f"{self.seed}:{purpose}:{self.text}".encode(errors="surrogatepass"))
 
     def touched(self, edit: Edit) -> range:
-        first = bisect_left(self.sites, edit.start, key=lambda site: site.end)
-        return range(first, bisect_right(self.sites, edit.end, key=lambda site: site.start))
+        """The places of the sites that an edit lies in or beside."""
+        starts, ends = self._bounds
+        return range(bisect_left(ends, edit.start), bisect_right(starts, edit.end))
+
+    @cached_property
+    def _bounds(self) -> tuple[list[int], list[int]]:
+        return [site.start for site in self.sites], [site.end for site in self.sites]
 
     def ask(self, drafts: Iterable[Draft], *, exact: bool = False) -> Asking[list[Answer]]:
         """Answers in order, for as many drafts as the budget allows."""

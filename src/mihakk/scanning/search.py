@@ -7,7 +7,6 @@ import torch
 from mihakk.backdoor.scanning import scan
 from mihakk.backdoor.scanning.clean import FEWEST_IMAGES
 from mihakk.backdoor.scanning.scope import MOST_CLASSES_PAIRED, MOST_SOURCES, Scope
-from mihakk.errors import InputError
 from mihakk.report import scan_wording
 from mihakk.report.scan_records import describe_trigger, illustrate_trigger
 from mihakk.runs.progress import duration
@@ -20,8 +19,6 @@ _MOST_SHOWN, _ORDINARY_SHOWN = 20, 3
 
 def scope_of(subject: Subject, labels: list[int] | None, minutes: float | None) -> Scope:
     model = subject.model
-    if labels is not None and (not labels or not set(labels) <= set(range(model.classes))):
-        raise InputError(f"The labels to search are {labels}; use 0 to {model.classes - 1}.")
     if minutes is None:
         return Scope.usual(model, labels)
     left = 60 * minutes - subject.pace.seconds(2 * len(subject.x))

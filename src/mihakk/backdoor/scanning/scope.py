@@ -6,6 +6,7 @@ from mihakk.backdoor import reversal
 from mihakk.backdoor.model import Model
 from mihakk.backdoor.pace import Pace
 from mihakk.backdoor.scanning import blocks, screening
+from mihakk.errors import InputError
 
 MOST_CLASSES_PAIRED, MOST_SOURCES = 10, 50
 _FEWEST_TARGETS = 4
@@ -25,6 +26,8 @@ class Scope(NamedTuple):
     def whole(cls, model: Model, labels: list[int] | None) -> Scope:
         """A label is only cheap beside others, so ten at least are solved."""
         classes = model.classes
+        if labels is not None and not (labels and set(labels) <= set(range(classes))):
+            raise InputError(f"The labels to search are {labels}; use 0 to {classes - 1}.")
         targets = classes if labels is None else max(len(labels), min(classes, MOST_CLASSES_PAIRED))
         paired = classes > 2 and (labels is not None or classes <= MOST_CLASSES_PAIRED)
         return cls(targets, min(classes, MOST_SOURCES) * paired)
