@@ -8,6 +8,7 @@ from mihakk.attack.csf import PaperSearch
 from mihakk.attack.draws import RandomDraws
 from mihakk.attack.label_search import MOST_QUERIES, LabelSearch
 from mihakk.attack.recipes import Recipe
+from mihakk.attack.results import Example
 from mihakk.auditing.run import Run
 from mihakk.runs.progress import announce
 
@@ -17,27 +18,34 @@ _MOST_WORDS = 256
 
 
 def announce_requests(run: Run) -> None:
-    queries = run.rows * fmean([*(queries for queries, _ in _costs(run))] or [0])
+    """Were every text attacked. Asking which are would cost requests."""
+    queries = run.rows * fmean([_cost(run, example, True)[0] for example in _few(run)] or [0])
     expected = queries + 2 * run.rows * len(run.recipes) + min(_CHECKS, run.rows + 50)
     rounded = int(float(f"{expected:.2g}"))
     print(f"This should take about {rounded:,} requests in all.", file=sys.stderr, flush=True)
 
 
 def announce_time(run: Run, attacks_done: int) -> None:
-    pace, left = run.model.seconds_a_character, run.rows - attacks_done / len(run.recipes)
-    costs = [queries * (_OWN_SECONDS + pace * length) for queries, length in _costs(run)]
-    announce(left * fmean(costs or [0]))
+    model, seconds = run.model, []
+    scores = model.scores([example.text for example in _few(run)])
+    for example in (each for each in _few(run) if each.text in scores):
+        is_right = example.label in (None, model.answer(scores[example.text]))
+        queries, length = _cost(run, example, is_right)
+        seconds.append(queries * (_OWN_SECONDS + model.seconds_a_character * length))
+    announce((run.rows - attacks_done / len(run.recipes)) * fmean(seconds or [0]))
 
 
-def _costs(run: Run) -> list[tuple[float, int]]:
-    """The queries for some texts, were they all attacked, and how much of each the model reads."""
-    costs = []
-    for example in run.sample[:: len(run.sample) // 32 + 1]:
-        start, end = run.model.engine.victim.visible(example.text)
-        words = len(arabic_words(example.text[start:end]))
-        each = (_queries(recipe, words, run.settings.max_edits) for recipe in run.searches)
-        costs.append((sum(min(n, run.settings.query_budget or n) for n in each), end - start))
-    return costs
+def _few(run: Run) -> list[Example]:
+    return run.sample[:: len(run.sample) // 32 + 1]
+
+
+def _cost(run: Run, example: Example, is_attacked: bool) -> tuple[float, int]:
+    """A text's queries, and how much of it the model reads."""
+    start, end = run.model.engine.victim.visible(example.text)
+    words = len(arabic_words(example.text[start:end]))
+    recipes = (r for r in run.searches if is_attacked or getattr(r, "is_random", False))
+    each = (_queries(recipe, words, run.settings.max_edits) for recipe in recipes)
+    return sum(min(n, run.settings.query_budget or n) for n in each), end - start
 
 
 def _queries(recipe: Recipe | str, words: int, max_edits: int | None) -> float:

@@ -104,13 +104,12 @@ def breakdown_tables(summary: dict[str, Any]) -> list[Table]:
         flips = [f"Flipped by {name}" for name in summary["recipes"]]
         tables.append(([one_line(column) + shown, "Rows", "Accuracy", *flips], rows))
     by_label = {name: r["by_label"] for name, r in summary["recipes"].items() if "by_label" in r}
-    if by_label:
-        ways = [(recipe, way) for recipe in by_label for way in ("lost", "gained")]
+    for way in ("gained", "lost") if by_label else ():
         rows = [
-            [one_line(label), *(percent(by_label[recipe][label][way]) for recipe, way in ways)]
+            [one_line(label), *(percent(each[label][way]) for each in by_label.values())]
             for label in summary["classes"]
         ]
-        tables.insert(1, (["Label", *(f"{way.title()} under {name}" for name, way in ways)], rows))
+        tables.insert(1, (["Label", *(f"{way.title()} under {name}" for name in by_label)], rows))
     return tables
 
 
