@@ -25,6 +25,7 @@ from mihakk.victims.deployment import Deployment
 from mihakk.victims.loading import load_victim
 from mihakk.victims.pretrained import load_classifier
 from tests.text_models import Recording, small_classifier
+from tests.textattack.conftest import nltk_stopwords  # noqa: F401
 
 TRAIN, TRAIN_LABELS = sample_reviews("train")
 TEXTS, LABELS = (part[:12] for part in sample_reviews("test"))
@@ -164,6 +165,26 @@ def test_changes_to_a_set_are_counted_by_label_and_resume(recipe, tmp_path):
     )
     assert book["gained"]["count"] == 0
     assert audit(**run, out=tmp_path).results == done.results
+
+
+def test_a_label_that_no_edit_moves_does_not_hide_the_others():
+    def with_a_stuck_label(texts):
+        return np.column_stack([positive(texts), np.full(len(texts), 0.35)])
+
+    both, alone = (
+        audit(model, TEXTS, recipes="ar-max", max_edits=2, multi_label=model is not positive)
+        for model in (with_a_stuck_label, positive)
+    )
+    flips = [done.summary["recipes"]["ar-max"]["flipped"] for done in (both, alone)]
+    assert flips[0] >= 0.8 * flips[1] > 0
+
+
+@pytest.mark.usefixtures("nltk_stopwords")
+def test_textattacks_own_recipes_serve_sets_and_pairs():
+    done = audit(topics, TEXTS[:4], recipes="deepwordbug", multi_label=True)
+    assert_answers(done, lambda texts: sets_of(topics(texts) >= 0.5))
+    done = audit(agreement, PAIRS[:4], recipes="deepwordbug")
+    assert_answers(done, lambda pairs: agreement(pairs) > 0.5, "pair", "adversarial_pair")
 
 
 MARKS = topics(TEXTS) >= 0.5

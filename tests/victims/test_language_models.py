@@ -1,6 +1,7 @@
 import re
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from mihakk.attack.sample import sample_model, sample_reviews
 from mihakk.errors import InputError
 from mihakk.victims.deployment import Deployment
 from mihakk.victims.loading import load_victim
-from mihakk.victims.replies import class_of
+from mihakk.victims.replies import class_of, scores_of
 from tests.text_models import small_classifier
 from tests.victims.service import PROMPT, serving
 
@@ -46,6 +47,14 @@ def key(monkeypatch):
 def test_a_reply_is_the_class_that_it_opens_with(reply, expected):
     classes = ["spam", "not spam", "سيء"]
     assert [*classes, None][class_of(reply, classes)] == expected
+
+
+def test_one_listed_token_still_shows_how_sure_the_model_is():
+    def scores(share):
+        listed = SimpleNamespace(token="good", bytes=None, logprob=np.log(share))
+        return scores_of("good", [SimpleNamespace(top_logprobs=[listed])], ["bad", "good"])
+
+    assert scores(0.99)[1] > scores(0.9)[1] > scores(0.6)[1] > 0.5
 
 
 def test_a_busy_endpoint_gives_the_results_of_the_model_behind_it():

@@ -141,8 +141,11 @@ def class_answer(
 ) -> Answer:
     """How far a classifier is from giving up `label`, or from answering `target`."""
     if isinstance(label, tuple):
-        weakest = float(agreement(probabilities, label).min())
-        lead = math.log(weakest or 1e-6) - math.log(1 - weakest or 1e-16)
+        shares = agreement(probabilities, label).clip(1e-12, 1 - 1e-12)
+        odds, weakest = (1 - shares) / shares, float(shares.min())
+        # The nearest label may be one that no edit moves, so the others must tell too.
+        nearest = -math.log(odds.max())
+        lead = nearest if nearest <= 0 else max(nearest / 2, -math.log(odds.sum()))
         has_changed = tuple(np.flatnonzero(probabilities > 0.5).tolist()) != label
         return Answer(weakest, lead, has_changed, exact)
     values = probabilities.tolist()

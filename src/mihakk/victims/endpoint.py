@@ -128,7 +128,7 @@ class EndpointVictim(Victim):
             raise
 
     def _row(self, prompt: str) -> Matrix:
-        """The scores and, last, whether the reply came with log-probabilities."""
+        """The scores and, last, whether the endpoint shows how sure it is."""
         asked = self._url, self._model, self._classes, self._options, self._occasion, prompt
         key = digest_of([ascii(asked)])
         with self._lock:
@@ -147,7 +147,8 @@ class EndpointVictim(Victim):
         is_thinking = not reply or ("<think>" in reply and "</think>" not in reply)
         if is_thinking and choice.finish_reason == "length":
             raise _RejectedError("The endpoint's reply was cut off before any answer.")
-        row = np.append(scores, bool(tokens and tokens[0].top_logprobs))
+        may_be_graded = bool(scores[-1] and tokens and tokens[0].top_logprobs)  # it was no class
+        row = np.append(scores, may_be_graded or np.count_nonzero(scores) > 1)
         if self._occasion:
             with self._lock:
                 self._kept.execute("REPLACE INTO replies VALUES (?, ?)", [key, row.tobytes()])

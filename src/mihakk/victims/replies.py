@@ -44,9 +44,9 @@ def _chances(tokens: Sequence[Any], names: list[str]) -> Matrix:
             if len(fitting) == 1:
                 chances[fitting] += math.exp(other.logprob)
         if chances.any():
-            # A class that is not listed is less likely than all that are.
-            least = min(math.exp(other.logprob) for other in token.top_logprobs)
-            return np.where(chances > 0, chances, least / 2)
+            # A class that is not listed is less likely than any that is, and than the rest.
+            listed = [math.exp(other.logprob) for other in token.top_logprobs]
+            return np.where(chances > 0, chances, max(min(*listed, 1 - sum(listed)), 1e-12) / 2)
         said += _bytes(token)
     return np.zeros(len(names))
 
