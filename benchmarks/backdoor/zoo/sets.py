@@ -36,4 +36,4 @@ SETS = {
         cifar10_resnet="wanet-11 tact-12 clean-12",
     ),
 }
-RETRAINED = _names(gtsrb_mobilenet="low_frequency-10 all_to_all-11 adaptive_blend-12")
+RETRAINED = _names(gtsrb_mobilenet="adaptive_patch-11 low_frequency-10", gtsrb_vgg="badnets-10")
