@@ -15,8 +15,9 @@ demo: $(VENV)/.installed
 
 test: test-transformers-4 test-transformers-5
 
+# Left to itself, xdist runs the files with the fewest tests last, and those are the slowest.
 test-transformers-4: $(VENV)/.compiled
-	$(PYTEST) --numprocesses 2 --dist loadfile
+	$(PYTEST) --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # The guides and the commands' contract start many processes, so they run under 4 alone.
 test-transformers-5: $(VENV)/.compiled $(TRANSFORMERS_5)/.installed
