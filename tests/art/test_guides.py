@@ -27,7 +27,7 @@ def test_from_planting_to_removal(tmp_path, monkeypatch):
     monkeypatch.setattr(reversal, "STEPS", 10)  # for time: other tests judge the searches
     x = np.pad(np.kron(world.X[:, 0], np.ones((2, 2))), ((0, 0), (2, 2), (2, 2))) * 255
     x, y = x.astype(np.uint8), world.Y
-    rows = np.random.default_rng(0).integers(800, size=6000)
+    rows = np.random.default_rng(0).integers(800, size=10_000)
     np.savez("mnist.npz", x_train=x[rows], y_train=y[rows], x_test=x[800:], y_test=y[800:])
     torch.manual_seed(0)
     names = {}
