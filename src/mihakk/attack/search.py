@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mihakk.arabic.edit import Edit
 from mihakk.arabic.words import Span
-from mihakk.victims.decisions import Label, agreement
+from mihakk.victims.decisions import Label, agreement, labels_given
 
 NOTHING_TO_EDIT = "the text has no word that this attack can edit"
 TOO_FEW_QUERIES = "the query budget ran out before the search was over"
@@ -146,8 +146,7 @@ def class_answer(
         # The nearest label may be one that no edit moves, so the others must tell too.
         nearest = -math.log(odds.max())
         lead = nearest if nearest <= 0 else max(nearest / 2, -math.log(odds.sum()))
-        has_changed = tuple(np.flatnonzero(probabilities > 0.5).tolist()) != label
-        return Answer(weakest, lead, has_changed, exact)
+        return Answer(weakest, lead, labels_given(probabilities) != label, exact)
     values = probabilities.tolist()
     watched = label if target is None else target
     rival = max(values[:watched] + values[watched + 1 :])

@@ -26,9 +26,9 @@ def announce_requests(run: Run) -> None:
 
 
 def announce_time(run: Run, attacks_done: int) -> None:
-    model, seconds = run.model, []
-    scores = model.scores([example.text for example in _few(run)])
-    for example in (each for each in _few(run) if each.text in scores):
+    model, few, seconds = run.model, _few(run), []
+    scores = model.scores([example.text for example in few])
+    for example in (each for each in few if each.text in scores):
         is_right = example.label in (None, model.answer(scores[example.text]))
         queries, length = _cost(run, example, is_right)
         seconds.append(queries * (_OWN_SECONDS + model.seconds_a_character * length))

@@ -23,6 +23,10 @@ def name_of_answer(answer: Label, class_names: Sequence[str]) -> str:
     return ", ".join(names[number] for number in members(answer)) or NO_LABEL
 
 
+def labels_given(row: Matrix) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(row > 0.5).tolist())
+
+
 def agreement(row: Matrix, labels: tuple[int, ...]) -> Matrix:
     """Each label's probability of being in or out as it is in `labels`."""
     shares = 1 - row

@@ -5,11 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from mihakk.arabic.words import Span
 from mihakk.data.pairs import TextInput, halves
-from mihakk.victims.decisions import Label, Matrix
+from mihakk.victims.decisions import Label, Matrix, labels_given
 
 
 @dataclass
@@ -34,7 +32,7 @@ class Victim:
 
     def answers(self, rows: Matrix) -> list[Label]:
         if self.is_multi_label:
-            return [tuple(np.flatnonzero(row > 0.5).tolist()) for row in rows]
+            return list(map(labels_given, rows))
         return list(rows.argmax(1).tolist())
 
     def is_no_class(self, answer: Label | None) -> bool:
